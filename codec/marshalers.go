@@ -1,0 +1,63 @@
+package codec
+
+import (
+	"encoding"
+	"encoding/json"
+	"reflect"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/fencecache/fencecache/internal/values"
+)
+
+// methodPair is a way for a type to store itself, such as MarshalText with
+// UnmarshalText.
+type methodPair struct {
+	name                           string
+	marshals, unmarshals, promoted func(reflect.Type) bool
+	marshaler                      reflect.Type
+}
+
+var (
+	cborMethods   = pairOf[cbor.Unmarshaler]("CBOR", cbor.Marshaler.MarshalCBOR)
+	binaryMethods = pairOf[encoding.BinaryUnmarshaler]("Binary", encoding.BinaryMarshaler.MarshalBinary)
+	textMethods   = pairOf[encoding.TextUnmarshaler]("Text", encoding.TextMarshaler.MarshalText)
+	jsonMethods   = pairOf[json.Unmarshaler]("JSON", json.Marshaler.MarshalJSON)
+)
+
+func pairOf[U, M any](name string, marshal func(M) ([]byte, error)) *methodPair {
+	return &methodPair{
+		name:       name,
+		marshals:   values.Implements[M],
+		unmarshals: values.Implements[U],
+		promoted:   func(t reflect.Type) bool { return values.Promoted(t, marshal) },
+		marshaler:  reflect.TypeFor[M](),
+	}
+}
+
+// firstPair returns the first pair of which t has either method, or nil.
+func firstPair(t reflect.Type, pairs ...*methodPair) *methodPair {
+	for _, pair := range pairs {
+		if pair.marshals(t) || pair.unmarshals(t) {
+			return pair
+		}
+	}
+	return nil
+}
+
+// shape checks that the methods can stand for all of t. Their format is opaque,
+// so the name of the type is all that identifies it.
+func (m *methodPair) shape(t reflect.Type, path string) (string, error) {
+	marshal, unmarshal := "Marshal"+m.name, "Unmarshal"+m.name
+	if !m.marshals(t) || !m.unmarshals(t) {
+		return "", refuse(path, "has only one of "+marshal+" and "+unmarshal, "add the other")
+	}
+	if m.promoted(t) && t.NumField() > 1 {
+		return "", refuse(path, "gets "+marshal+" from an embedded field, which would drop its other fields",
+			"give the embedded field a name")
+	}
+	if t.Name() == "" {
+		return m.name + "(" + t.String() + ")", nil
+	}
+	return m.name + "(" + t.PkgPath() + "." + t.Name() + ")", nil
+}
