@@ -1,0 +1,28 @@
+GOLANGCI_LINT ?= golangci-lint
+
+# bench/ is a module of its own, so "./..." does not reach it.
+MODULES := . $(patsubst %/go.mod,%,$(wildcard bench/go.mod))
+
+.PHONY: test lint bench demo
+
+# Runs every test, on real servers where Docker can start them, and lists what it had to skip.
+test:
+	@skipped=$$(mktemp) && trap 'rm -f "$$skipped"' EXIT; \
+	FENCECACHE_TEST_SKIP_LOG=$$skipped go test -race -count=1 $(TESTFLAGS) ./...; status=$$?; \
+	if [ -s "$$skipped" ]; then \
+		echo; echo "SKIPPED: the tests that need these servers did not run. The ones on miniredis did."; \
+		sort -u "$$skipped" | sed 's/^start /  /'; \
+	fi; \
+	exit $$status
+
+lint:
+	@for module in $(MODULES); do \
+		echo "lint $$module"; \
+		(cd $$module && go build -o /dev/null ./... && $(GOLANGCI_LINT) run ./...) || exit 1; \
+	done
+
+bench:
+	cd bench && go run .
+
+demo:
+	go run ./cmd/fencecache demo
