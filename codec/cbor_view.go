@@ -111,7 +111,7 @@ func (b *viewBuilder) view(t reflect.Type, path string) (*view, error) {
 	}
 	*b = before
 	shape, err := methods.shape(t, path)
-	*v = view{typ: t, standIn: t, shape: shape, nullable: methods == cborMethods || methods.promoted(t)}
+	*v = view{typ: t, standIn: t, shape: shape, nullable: methods == cborMethods}
 	return v, err
 }
 

@@ -31,15 +31,6 @@ func Default[V any]() (Codec[V], error) {
 	return &cborCodec[V]{structural[V]{values.Cloner[V](), "cbor/1 " + shape}, root}, nil
 }
 
-// structural is the half of a codec that follows from the structure of V.
-type structural[V any] struct {
-	clone func(V) V
-	shape string
-}
-
-func (s *structural[V]) Clone(value V) V { return s.clone(value) }
-func (s *structural[V]) Shape() string   { return s.shape }
-
 type cborCodec[V any] struct {
 	structural[V]
 	root *view

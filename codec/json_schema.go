@@ -202,7 +202,7 @@ func (b *jsonBuilder) appendFields(fields []jsonField, at jsonPlace, path string
 		}
 		schema.shape = fmt.Sprintf("%s%q:%s", field.Name, strings.Join(append([]string{name}, options...), ","), schema.shape)
 		omitted := slices.Contains(options, "omitzero") ||
-			(slices.Contains(options, "omitempty") && field.Type.Kind() == reflect.String)
+			(slices.Contains(options, "omitempty") && field.Type.Kind() != reflect.Struct && field.Type.Kind() != reflect.Array)
 		fields = append(fields, jsonField{schema, name, index, omitted})
 	}
 	return fields, nil

@@ -52,9 +52,15 @@ func (m *methodPair) shape(t reflect.Type, path string) (string, error) {
 	if !m.marshals(t) || !m.unmarshals(t) {
 		return "", refuse(path, "has only one of "+marshal+" and "+unmarshal, "add the other")
 	}
-	if m.promoted(t) && t.NumField() > 1 {
-		return "", refuse(path, "gets "+marshal+" from an embedded field, which would drop its other fields",
-			"give the embedded field a name")
+	if m.promoted(t) {
+		first := t.Field(0)
+		if t.NumField() > 1 || !m.unmarshals(first.Type) {
+			return "", refuse(path, "gets "+marshal+" from an embedded field, which cannot stand for the whole struct",
+				"give the embedded field a name")
+		}
+		if err := refuseKnown(first.Type, path+"."+first.Name); err != nil {
+			return "", err
+		}
 	}
 	if t.Name() == "" {
 		return m.name + "(" + t.String() + ")", nil

@@ -13,15 +13,6 @@ import (
 // lose data of the type. The message names the field and the remedy.
 var ErrUnsupportedType = errors.New("codec: unsupported type")
 
-// maxDepth bounds the nesting of values of recursive types, and so the stack.
-const maxDepth = 10_000
-
-var errTooDeep = tooDeep(maxDepth)
-
-func tooDeep(limit int) error {
-	return fmt.Errorf("the value is cyclic, or nested more than %d deep", limit)
-}
-
 func refuse(path, problem, remedy string) error {
 	return fmt.Errorf("%w: %s %s: %s, or write a Codec", ErrUnsupportedType, path, problem, remedy)
 }
@@ -59,17 +50,6 @@ func holdsNoData(field reflect.StructField) bool {
 // fields of an embedded struct are not, whatever the name of its type.
 func isHidden(field reflect.StructField) bool {
 	return !field.IsExported() && (!field.Anonymous || field.Type.Kind() != reflect.Struct)
-}
-
-// finish is deferred by Encode and Decode to name the operation in *err. It
-// also turns a panic, as of an unmarshaler given corrupt bytes, into an error.
-func finish[V any](operation string, err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("panic: %v", cause)
-	}
-	if *err != nil {
-		*err = fmt.Errorf("codec: %s %s: %w", operation, reflect.TypeFor[V](), *err)
-	}
 }
 
 // checkMapKey refuses keys that would not be == to themselves once decoded.

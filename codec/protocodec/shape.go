@@ -14,7 +14,7 @@ import (
 func shapeOf(root protoreflect.MessageDescriptor) string {
 	s := shaper{messages: []protoreflect.MessageDescriptor{root}}
 	shapes := []string{"proto/1"}
-	for i := 0; i < len(s.messages); i++ { // The list grows on the way.
+	for i := 0; i < len(s.messages); i++ { //nolint:intrange // The list grows on the way.
 		var fields []string
 		for _, field := range byNumber(s.messages[i].Fields(), protoreflect.FieldDescriptor.Number) {
 			fields = append(fields, s.field(field))

@@ -58,18 +58,14 @@ func Promoted[I any](t reflect.Type, marshal func(I) ([]byte, error)) (promoted 
 		return data
 	}
 	for field := range t.Fields() {
-		if !field.Anonymous {
-			continue
-		}
-		if Implements[I](field.Type) {
+		switch {
+		case !field.Anonymous:
+		case Implements[I](field.Type):
 			if bytes.Equal(ofZero(t), ofZero(field.Type)) {
 				return true
 			}
-		} else if field.Type.Implements(reflect.TypeFor[I]()) {
-			ofZero(t) // Panics if it goes through the nil pointer or interface.
-			if field.Type.Kind() == reflect.Pointer && bytes.Equal(ofZero(t), ofZero(field.Type.Elem())) {
-				return true
-			}
+		case field.Type.Implements(reflect.TypeFor[I]()): // A pointer or an interface, nil in the zero value.
+			return true
 		}
 	}
 	return false

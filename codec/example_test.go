@@ -1,0 +1,37 @@
+package codec_test
+
+import (
+	"fmt"
+	"net/url"
+
+	"github.com/fencecache/fencecache/codec"
+)
+
+func ExampleDefault() {
+	type Product struct {
+		Name  string
+		Sizes []int
+	}
+	products, _ := codec.Default[Product]()
+	fmt.Println(products.Shape())
+
+	_, err := codec.Default[struct{ cost int }]()
+	fmt.Println(err)
+	// Output:
+	// cbor/1 {Name:string,Sizes:[]int}
+	// codec: unsupported type: struct { cost int }.cost is unexported and would be lost: export it, give its struct a marshaler and an unmarshaler, or write a Codec
+}
+
+type urlCodec struct{}
+
+func (urlCodec) Encode(u *url.URL) ([]byte, error)    { return u.MarshalBinary() }
+func (urlCodec) Decode(data []byte) (*url.URL, error) { return url.Parse(string(data)) }
+func (urlCodec) Clone(u *url.URL) *url.URL            { return new(*u) }
+func (urlCodec) Shape() string                        { return "url/1" }
+
+func ExampleCodec() {
+	var links codec.Codec[*url.URL] = urlCodec{}
+	data, _ := links.Encode(&url.URL{Scheme: "https", Host: "example.com"})
+	fmt.Println(links.Decode(data))
+	// Output: https://example.com <nil>
+}
