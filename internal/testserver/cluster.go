@@ -7,11 +7,18 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/fencecache/fencecache/testdata"
 )
 
-const clusterPrimaries = 3
+const (
+	clusterPrimaries = 3
+
+	// voteLifetime is how long Redis 7.0 keeps the votes of an election that a node has won. A winner that is demoted
+	// sooner can win again on those votes, under an old epoch that no other node ever accepts.
+	voteLifetime = 2 * time.Second
+)
 
 type cluster struct{}
 
@@ -102,7 +109,14 @@ func (cluster) checkSettled(ctx context.Context, observer *Node) error {
 	return err
 }
 
-func (cluster) requestFailover(ctx context.Context, _ *Deployment, replica *Node, force bool) error {
+func (cluster) requestFailover(ctx context.Context, d *Deployment, replica *Node, force bool) error {
+	if last := d.promotedAt.Load(); last != nil {
+		select {
+		case <-time.After(voteLifetime - time.Since(*last)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	if force {
 		return replica.exec(ctx, "CLUSTER", "FAILOVER", "TAKEOVER")
 	}

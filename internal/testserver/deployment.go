@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/alicebob/miniredis/v2"
 )
@@ -29,6 +31,9 @@ type Deployment struct {
 	sentinels []*Node
 	container *container
 	cert      *certificate
+
+	// promotedAt is when WaitPromoted last succeeded.
+	promotedAt atomic.Pointer[time.Time]
 
 	closers   []func() error
 	closeOnce sync.Once

@@ -39,7 +39,11 @@ func (d *Deployment) Promote(ctx context.Context, replica *Node) error {
 // WaitPromoted waits until a node is a primary and every running Cluster node or sentinel says so, as after its
 // primary was killed. The old primary may not have stepped down yet.
 func (d *Deployment) WaitPromoted(ctx context.Context, node *Node) error {
-	return poll(ctx, settleTimeout, func(ctx context.Context) error { return d.checkPrimary(ctx, node) })
+	if err := poll(ctx, settleTimeout, func(ctx context.Context) error { return d.checkPrimary(ctx, node) }); err != nil {
+		return err
+	}
+	d.promotedAt.Store(new(time.Now()))
+	return nil
 }
 
 func (d *Deployment) promote(ctx context.Context, replica *Node, force bool) (err error) {
