@@ -19,7 +19,7 @@ const skipLogVariable = "FENCECACHE_TEST_SKIP_LOG"
 func New(tb testing.TB, opts Options) *Deployment {
 	tb.Helper()
 	d, err := Start(tb.Context(), opts)
-	requireStarted(tb, err)
+	RequireStarted(tb, err)
 	tb.Cleanup(func() {
 		if err := d.Close(); err != nil {
 			tb.Errorf("close %s: %v", d, err)
@@ -38,7 +38,7 @@ var sharedPostgres = sync.OnceValues(func() (*Postgres, error) {
 func PostgresURL(tb testing.TB) string {
 	tb.Helper()
 	server, err := sharedPostgres()
-	requireStarted(tb, err)
+	RequireStarted(tb, err)
 	url, err := server.NewDatabase(tb.Context())
 	if err != nil {
 		tb.Fatal(err)
@@ -46,7 +46,8 @@ func PostgresURL(tb testing.TB) string {
 	return url
 }
 
-func requireStarted(tb testing.TB, err error) {
+// RequireStarted takes the error of Start, and skips or fails as New does.
+func RequireStarted(tb testing.TB, err error) {
 	tb.Helper()
 	if err == nil {
 		return

@@ -1,0 +1,67 @@
+// Package adapter is the region on Redis: lookup, record and invalidate, and
+// the fenced copies in front of them. The cache's correctness rests on this
+// package and its scripts; the executor and the lease only save work.
+//
+// Most programs never import it. To drive lookup and record yourself, get a
+// [Region] from the Adapter method of a fencecache.Region.
+package adapter
+
+import (
+	"context"
+	"time"
+
+	"github.com/fencecache/fencecache/internal/conn"
+	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/internal/script"
+	"github.com/fencecache/fencecache/internal/tasks"
+	"github.com/fencecache/fencecache/internal/telemetry"
+)
+
+// BackendConfig is filled in by fencecache.Open.
+type BackendConfig struct {
+	Pool      *conn.Pool
+	Scripts   *script.Set
+	Telemetry *telemetry.Client
+	Namespace string
+	// Spaces are the identities to invalidate under. Reads use the first.
+	Spaces     []*keys.Space
+	FloorTTL   time.Duration
+	MaxPending int
+}
+
+// Backend is one namespace on Redis, and the state that its regions share.
+type Backend struct {
+	cfg     BackendConfig
+	pool    *conn.Pool
+	group   *tasks.Group
+	backlog backlog
+	fleet   fleet
+}
+
+// NewBackend starts the retries of failed invalidations. Shutdown stops them.
+func NewBackend(cfg BackendConfig) *Backend {
+	b := &Backend{cfg: cfg, pool: cfg.Pool, group: tasks.NewGroup()}
+	b.backlog.limit = cfg.MaxPending
+	b.fleet.backend = b
+	b.group.Every(retryInterval, b.retry)
+	return b
+}
+
+// Pending is the number of Redis keys whose invalidation awaits a retry.
+func (b *Backend) Pending() int { return int(b.backlog.size.Load()) }
+
+// Drain retries pending invalidations until none is left or ctx ends.
+func (b *Backend) Drain(ctx context.Context) {
+	if b.Pending() == 0 {
+		return
+	}
+	for b.retry(); b.Pending() > 0; b.retry() {
+		if !tasks.Sleep(ctx, drainInterval) {
+			return
+		}
+	}
+	awaitFence(ctx)
+}
+
+// Stop ends the backend's goroutines. With the pool closed they end at once.
+func (b *Backend) Stop() { b.group.Stop(context.Background(), conn.ErrClosed) }

@@ -1,0 +1,122 @@
+package adapter
+
+import (
+	"errors"
+	"log/slog"
+
+	"github.com/fencecache/fencecache/internal/conn"
+	"github.com/fencecache/fencecache/internal/envelope"
+	"github.com/fencecache/fencecache/internal/model"
+	"github.com/fencecache/fencecache/internal/payload"
+	"github.com/fencecache/fencecache/internal/telemetry"
+)
+
+// classify turns the reply to a read or an observe into the item's sighting,
+// and reports whether there was a reply.
+func (s *Store[K, V]) classify(it *model.Item[K, V], op *conn.Op) bool {
+	if op.Err != nil {
+		s.unavailable(it, op)
+		return false
+	}
+	seen := &it.Seen
+	*seen = model.Sighting{AsOf: op.Stamp.Sent, View: op.Stamp.View, Lagging: s.cfg.SourceLag > 0}
+	seen.Status, seen.Detail = s.judge(it, op)
+	return true
+}
+
+func (s *Store[K, V]) judge(it *model.Item[K, V], op *conn.Op) (model.Status, model.Detail) {
+	seen, entry := &it.Seen, &it.Seen.Entry
+	raw, found := op.Text(0)
+	if !found {
+		return model.Miss, model.Absent
+	}
+	if err := entry.Parse(raw); err != nil {
+		return s.unreadable(it, err)
+	}
+	seen.Floor = entry.Floor(op.Now)
+	// The observe script returns only entries of the current generations.
+	if op.Command == conn.Get && !current(entry.Generation, op) {
+		*entry = envelope.Envelope{}
+		return model.Miss, model.Invalidated
+	}
+
+	seen.Expires = op.Local(entry.Hard)
+	seen.Lagging = seen.Lagging && op.Now < entry.Since+s.cfg.SourceLag.Milliseconds()
+	if entry.Leased > op.Now {
+		seen.LeaseEnds = op.Local(entry.Leased + 2) // past the rounding, so that a waiter wakes after it
+	}
+	switch {
+	case entry.Kind == envelope.Placeholder:
+		return model.Miss, model.Absent
+	case entry.Hard <= op.Now:
+		return model.Miss, model.Expired
+	case entry.Kind == envelope.Uncacheable:
+		return model.Miss, model.Uncacheable
+	case entry.Kind == envelope.Absence:
+		return model.NegativeHit, model.NoDetail
+	}
+	if detail := s.open(it); detail != model.NoDetail {
+		return model.Miss, detail
+	}
+	if entry.Soft <= op.Now {
+		return model.Hit, model.Stale
+	}
+	return model.Hit, model.Fresh
+}
+
+// current reports whether an entry's generation field is that of the generation keys read with it.
+func current(generation string, op *conn.Op) bool {
+	for i := 1; i < len(op.Reply); i++ {
+		stored, _ := op.Text(i)
+		rest, ok := envelope.Covers(stored, op.Stamp.Primary, generation)
+		if !ok {
+			return false
+		}
+		generation = rest
+	}
+	return generation == ""
+}
+
+// open decodes the entry's value, or says why it cannot.
+func (s *Store[K, V]) open(it *model.Item[K, V]) model.Detail {
+	data, err := s.format.Find(it.Seen.Entry.Body)
+	if err == nil {
+		it.Result.Value, err = s.decode(data)
+	}
+	switch {
+	case err == nil:
+		return model.NoDetail
+	case errors.Is(err, payload.ErrOtherShape):
+		return model.OtherShape
+	}
+	// A reload looks twice: the second time with its attempt's lease.
+	if it.Attempt == "" || it.Seen.Entry.Owner != it.Attempt {
+		s.stats.Undecodable.Add(1)
+		s.stats.Warn("fencecache: a payload cannot be decoded and will be reloaded", it.Names[0], telemetry.ErrorType(err))
+	}
+	return model.Undecodable
+}
+
+func (s *Store[K, V]) unreadable(it *model.Item[K, V], err error) (model.Status, model.Detail) {
+	switch {
+	case errors.Is(err, envelope.ErrNewerSchema):
+		return model.IncompatibleSchema, model.Quarantine
+	case s.cfg.ReloadBroken:
+		s.stats.Warn("fencecache: an envelope is broken and will be reloaded", it.Names[0])
+		return model.Miss, model.Undecodable
+	}
+	it.Seen.Err = &SchemaError{RedisKey: it.Names[0]}
+	return model.IncompatibleSchema, model.FailFast
+}
+
+func (s *Store[K, V]) unavailable(it *model.Item[K, V], op *conn.Op) {
+	s.Bypass(it)
+	it.Seen.Err, it.Seen.Uncertain = op.Err, op.Uncertain
+	switch {
+	case errors.Is(op.Err, errPending):
+	case conn.Refused(op.Err) && s.backend.pool.Up(it.Shard):
+		s.stats.Warn("fencecache: Redis refused a lookup; the key goes to the source", it.Names[0], slog.Any("error", op.Err))
+	default:
+		s.serveDuringOutage(it)
+	}
+}

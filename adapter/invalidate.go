@@ -1,0 +1,159 @@
+package adapter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fencecache/fencecache/internal/conn"
+	"github.com/fencecache/fencecache/internal/fence"
+	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/internal/model"
+)
+
+// InvalidationOutcome says what an invalidation did.
+type InvalidationOutcome = model.InvalidationOutcome
+
+// The outcomes of an invalidation. The last two come with an error.
+const (
+	// AlreadyAbsent means that Redis held nothing for the targets.
+	AlreadyAbsent = model.AlreadyAbsent
+	// Removed means that it held something for at least one.
+	Removed = model.Removed
+	// NotApplied means that Redis is certainly unchanged.
+	NotApplied = model.NotApplied
+	// Indeterminate means that it may have changed.
+	Indeterminate = model.Indeterminate
+)
+
+// A call takes this many targets at a time, which bounds its memory: a tag is 256 removals.
+const targetsAtOnce = 1024
+
+type noWaitKey struct{}
+
+// WithoutFenceWait returns a context whose invalidations return as soon as
+// Redis has confirmed them.
+func WithoutFenceWait(ctx context.Context) context.Context {
+	return context.WithValue(ctx, noWaitKey{}, true)
+}
+
+func waitsForFence(ctx context.Context) bool { return ctx.Value(noWaitKey{}) == nil }
+
+// awaitFence outlasts every fence that was renewed before the last reply from Redis.
+func awaitFence(ctx context.Context) {
+	if waitsForFence(ctx) {
+		time.Sleep(fence.Wait)
+	}
+}
+
+// Invalidate removes the targets under every identity, whether or not ctx has
+// ended. Invalid targets are reported, and do not hold up the others.
+func (b *Backend) Invalidate(ctx context.Context, targets ...Target) (InvalidationOutcome, error) {
+	if len(targets) == 0 {
+		return AlreadyAbsent, nil
+	}
+	return b.change(ctx, len(targets), func(t *tally) {
+		valid := slices.DeleteFunc(slices.Clone(targets), func(target Target) bool {
+			err := target.Validate()
+			if t.invalid == nil {
+				t.invalid = err
+			}
+			return err != nil
+		})
+		b.remove(t, b.cfg.Spaces, valid)
+	})
+}
+
+// change is what every write shares: the check of the fleet, the fence and the outcome.
+func (b *Backend) change(ctx context.Context, targets int, write func(*tally)) (InvalidationOutcome, error) {
+	end := b.cfg.Telemetry.StartInvalidation(ctx, targets)
+	mismatch := b.fleet.check()
+	var t tally
+	write(&t)
+	if t.confirmed {
+		awaitFence(ctx)
+	}
+	outcome, err := t.outcome()
+	if t.confirmed {
+		err = errors.Join(err, mismatch())
+	}
+	end(outcome, err)
+	return outcome, err
+}
+
+// remove queues whatever fails.
+func (b *Backend) remove(t *tally, spaces []*keys.Space, targets []Target) {
+	for part := range slices.Chunk(targets, targetsAtOnce) {
+		var removals []removal
+		for _, space := range spaces {
+			removals = b.expand(removals, space, part)
+		}
+		for i, op := range b.send(removals) {
+			t.add(op)
+			b.settle(removals[i], op.Err)
+		}
+	}
+}
+
+func (b *Backend) send(removals []removal) []*conn.Op {
+	ops := conn.Batch(len(removals))
+	for i, r := range removals {
+		if keys.KindOf(r.key) == keys.EntryKey {
+			*ops[i] = b.cfg.Scripts.Invalidate(r.key, r.shard, r.floor, r.floorTTL)
+		} else {
+			*ops[i] = conn.Op{Command: conn.Delete, Keys: []string{r.key}, Shard: r.shard}
+		}
+	}
+	b.pool.Run(ops...)
+	return ops
+}
+
+// settle makes this pod exact at once, without waiting for a push. A failed
+// removal is queued first: a reader notes the counters and then looks at the
+// queue, so it either bypasses Redis or makes a copy that is already void.
+func (b *Backend) settle(r removal, err error) {
+	if err != nil {
+		b.backlog.add(r)
+	}
+	b.pool.Changed(r.key)
+}
+
+// tally sums up the ops of one call.
+type tally struct {
+	confirmed, removed, uncertain bool
+	failure, invalid              error
+}
+
+func (t *tally) add(op *conn.Op) {
+	t.uncertain = t.uncertain || op.Uncertain
+	if op.Err == nil {
+		t.confirmed = true
+		t.removed = t.removed || op.Uncertain || op.Number() > 0
+	} else if t.failure == nil {
+		t.failure = op.Err
+	}
+}
+
+func (t *tally) outcome() (InvalidationOutcome, error) {
+	switch {
+	case t.failure != nil && (t.confirmed || t.uncertain):
+		return Indeterminate, t.failed(ErrIndeterminate)
+	case t.failure != nil:
+		return NotApplied, t.failed(ErrNotApplied)
+	case !t.confirmed:
+		return NotApplied, t.invalid
+	case t.removed:
+		return Removed, t.invalid
+	}
+	return AlreadyAbsent, t.invalid
+}
+
+func (t *tally) failed(kind error) error {
+	fate := "this pod bypasses the cache and retries"
+	if errors.Is(t.failure, conn.ErrClosed) {
+		fate = "it will not be retried"
+	}
+	return errors.Join(fmt.Errorf("%w (%s): %w", kind, fate, t.failure), t.invalid)
+}

@@ -1,0 +1,189 @@
+package adapter
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fencecache/fencecache/codec"
+	"github.com/fencecache/fencecache/internal/envelope"
+	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/internal/keytext"
+	"github.com/fencecache/fencecache/internal/model"
+	"github.com/fencecache/fencecache/internal/near"
+	"github.com/fencecache/fencecache/internal/payload"
+	"github.com/fencecache/fencecache/internal/script"
+	"github.com/fencecache/fencecache/internal/telemetry"
+	"github.com/fencecache/fencecache/internal/values"
+)
+
+// StoreConfig is filled in by fencecache.NewRegion, whose RegionConfig explains the fields.
+type StoreConfig[K comparable, V any] struct {
+	Name                          string
+	SoftTTL, HardTTL, NegativeTTL time.Duration
+	Jitter                        float64
+	Revision                      func(V) int64
+	SourceLag                     time.Duration
+	Tags                          func(K) []string
+
+	Codec                        codec.Codec[V]
+	ReadOnly                     bool
+	CompressAbove, MaxValueBytes int
+	ReloadBroken                 bool
+
+	// NearCacheBytes is zero for no near cache.
+	NearCacheBytes    int64
+	ServeDuringOutage time.Duration
+
+	// Hold is the longest that a load can take from its lookup, and Lease the term of a lease.
+	Hold, Lease time.Duration
+}
+
+// Store is a region as the executor and the coordinator use it: on batches of items.
+type Store[K comparable, V any] struct {
+	cfg         StoreConfig[K, V]
+	backend     *Backend
+	stats       *telemetry.Region
+	space       *keys.Space
+	region      keys.Region
+	generations *[keys.Shards]string
+	appendText  func([]byte, K) ([]byte, error)
+	format      payload.Format
+	shared      bool // whether callers may all have the same value
+	near        *near.Cache[K, V]
+
+	// Encoded policies by the number of an entry's keys.
+	observing, claiming [maxNames + 1]string
+}
+
+// The entry, the region's generation, that of all tags, and each tag's.
+const maxNames = 3 + keys.MaxTags
+
+// NewStore fails if the key type has no stable text.
+func NewStore[K comparable, V any](b *Backend, cfg StoreConfig[K, V]) (*Store[K, V], error) {
+	appendText, err := keytext.For[K]()
+	if err != nil {
+		return nil, err
+	}
+	s := &Store[K, V]{
+		cfg: cfg, backend: b, stats: b.cfg.Telemetry.Region(cfg.Name), appendText: appendText,
+		space: b.cfg.Spaces[0], region: b.cfg.Spaces[0].Region(cfg.Name),
+		format: payload.NewFormat(cfg.Codec.Shape(), cfg.CompressAbove, cfg.MaxValueBytes),
+		shared: cfg.ReadOnly || values.Immutable[V](),
+	}
+	s.generations = s.region.Generations()
+	if cfg.NearCacheBytes > 0 {
+		s.near = near.New[K, V](cfg.NearCacheBytes, b.group.Go)
+	}
+	observe := script.Policy{Hold: cfg.Hold, TTL: cfg.HardTTL, ReloadBroken: cfg.ReloadBroken}
+	claim := observe
+	claim.Lease = cfg.Lease
+	for n := range s.observing {
+		s.observing[n], s.claiming[n] = observe.Encode(n), claim.Encode(n)
+	}
+	return s, nil
+}
+
+// Near is the region's near cache, or nil.
+func (s *Store[K, V]) Near() *near.Cache[K, V] { return s.near }
+
+// Shared reports whether Clone returns its argument.
+func (s *Store[K, V]) Shared() bool { return s.shared }
+
+// Clone returns a value that is safe to give to a caller.
+func (s *Store[K, V]) Clone(value V) V {
+	if s.shared {
+		return value
+	}
+	return s.cfg.Codec.Clone(value)
+}
+
+// Equal reports whether a hit on cached is as good as a hit on loaded would be.
+func (s *Store[K, V]) Equal(cached, loaded V) bool {
+	want, _, errLoaded := s.encode(loaded)
+	have, _, errCached := s.encode(cached)
+	if errLoaded != nil || errCached != nil {
+		return false
+	}
+	if bytes.Equal(have, want) && (have == nil) == (want == nil) {
+		return true
+	}
+	decoded, err := s.decode(want)
+	return err == nil && reflect.DeepEqual(cached, decoded)
+}
+
+func (s *Store[K, V]) encode(value V) (data []byte, revision envelope.Revision, err error) {
+	defer model.Catch(&err)
+	if s.cfg.Revision != nil {
+		revision = envelope.Revision{N: s.cfg.Revision(value), Set: true}
+	}
+	if data, err = s.cfg.Codec.Encode(value); err != nil {
+		err = fmt.Errorf("%w: %w", ErrUnencodable, err)
+	}
+	return data, revision, err
+}
+
+func (s *Store[K, V]) decode(data []byte) (value V, err error) {
+	defer model.Catch(&err)
+	return s.cfg.Codec.Decode(data)
+}
+
+var textBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (s *Store[K, V]) keyText(dst []byte, key K) ([]byte, error) {
+	text, err := s.appendText(dst, key)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalidKey, err)
+	}
+	return text, checkText(len(text))
+}
+
+// Target names a key's entry.
+func (s *Store[K, V]) Target(key K) (Target, error) {
+	text, err := s.keyText(nil, key)
+	return Target{kind: keyTarget, region: s.cfg.Name, text: string(text), floorTTL: s.cfg.HardTTL}, err
+}
+
+// Locate fills in an item's address. Every other method needs it.
+func (s *Store[K, V]) Locate(it *model.Item[K, V]) error {
+	buffer := textBuffers.Get().(*[]byte) //nolint:forcetypeassert // the pool's New makes them all
+	text, err := s.keyText((*buffer)[:0], it.Key)
+	if err != nil {
+		return err
+	}
+	digest := s.region.Digest(text)
+	*buffer = text
+	textBuffers.Put(buffer)
+
+	it.Shard, it.Hash = digest.Shard(), binary.LittleEndian.Uint64(digest[8:])
+	it.Room = [2]string{s.region.Entry(digest), s.generations[it.Shard]}
+	it.Names = it.Room[:]
+	if s.cfg.Tags == nil {
+		return nil
+	}
+	return s.addTags(&it.Address, s.cfg.Tags(it.Key))
+}
+
+func (s *Store[K, V]) addTags(a *model.Address, tags []string) error {
+	if len(tags) == 0 {
+		return nil
+	}
+	if len(tags) > 1 {
+		tags = slices.Compact(slices.Sorted(slices.Values(tags)))
+	}
+	if len(tags) > keys.MaxTags {
+		return fmt.Errorf("%w: it has %d tags; the limit is %d", ErrInvalidKey, len(tags), keys.MaxTags)
+	}
+	a.Names = append(slices.Grow(a.Names, 1+len(tags)), s.space.AllTags(a.Shard))
+	for _, tag := range tags {
+		if err := checkText(len(tag)); err != nil {
+			return err
+		}
+		a.Names = append(a.Names, s.space.Tag(s.space.TagDigest(tag), a.Shard))
+	}
+	return nil
+}

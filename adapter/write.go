@@ -1,0 +1,86 @@
+package adapter
+
+import (
+	"context"
+	"errors"
+
+	"github.com/fencecache/fencecache/internal/conn"
+	"github.com/fencecache/fencecache/internal/envelope"
+	"github.com/fencecache/fencecache/internal/model"
+	"github.com/fencecache/fencecache/internal/nonce"
+	"github.com/fencecache/fencecache/internal/script"
+)
+
+// Invalidate removes the keys' entries. A key with no text is reported, and does not hold up the others.
+func (r *Region[K, V]) Invalidate(ctx context.Context, keys ...K) (InvalidationOutcome, error) {
+	targets := make([]Target, 0, len(keys))
+	var invalid error
+	for _, key := range keys {
+		if target, err := r.store.Target(key); err == nil {
+			targets = append(targets, target)
+		} else if invalid == nil {
+			invalid = err
+		}
+	}
+	outcome, err := r.store.backend.Invalidate(ctx, targets...)
+	return outcome, errors.Join(err, invalid)
+}
+
+// InvalidateBefore removes the key's entry, and refuses later fills older than revision.
+func (r *Region[K, V]) InvalidateBefore(ctx context.Context, key K, revision int64) (InvalidationOutcome, error) {
+	target, err := r.store.Target(key)
+	if err != nil {
+		return NotApplied, err
+	}
+	// Without a Revision function the floor is useless here, but the caller has
+	// committed a write, so the invalidation still goes ahead.
+	target.floor = envelope.Revision{N: revision, Set: true}
+	outcome, err := r.store.backend.Invalidate(ctx, target)
+	if r.store.cfg.Revision == nil {
+		err = errors.Join(err, ErrNoRevision)
+	}
+	return outcome, err
+}
+
+// SetIfNewer replaces a live older value and leaves a live newer or equal one.
+// Where none is live, or the value cannot be stored, it is InvalidateBefore.
+func (r *Region[K, V]) SetIfNewer(ctx context.Context, key K, value V) (stored bool, err error) {
+	s, b := r.store, r.store.backend
+	target, err := s.Target(key)
+	if err != nil {
+		return false, err
+	}
+	it := &model.Item[K, V]{Key: key}
+	data, revision, unusable := s.encode(value)
+	target.floor = revision
+	if s.cfg.Revision == nil {
+		unusable = ErrNoRevision
+	}
+	if unusable = errors.Join(unusable, s.Locate(it)); unusable != nil || !s.format.Fits(data) {
+		if unusable == nil {
+			s.warnTooLarge(it, data)
+		}
+		_, err := b.Invalidate(ctx, target)
+		return false, errors.Join(unusable, err)
+	}
+
+	targets := []Target{target}
+	own := b.expand(nil, s.space, targets)[0]
+	write := script.Write{Revision: revision, Nonce: nonce.New(), Body: string(s.format.Append(nil, data)), Floor: own.floorTTL}
+	write.Soft, write.Hard = s.ttls(0)
+	_, err = b.change(ctx, 1, func(t *tally) {
+		op := b.cfg.Scripts.SetIfNewer(it.Names, it.Shard, write)
+		b.pool.Run(&op)
+		// A full server or a migrating slot refuses the write but takes an invalidation.
+		if conn.Refused(op.Err) {
+			t.uncertain = op.Uncertain
+			b.remove(t, b.cfg.Spaces, targets)
+			return
+		}
+		t.add(&op)
+		b.settle(own, op.Err)
+		stored = op.Err == nil && op.Number() == 1
+		b.remove(t, b.cfg.Spaces[1:], targets)
+	})
+	return stored, err
+}

@@ -1,0 +1,132 @@
+// Package coordination is the Redis lease that lets one pod load a key while
+// the others wait. It only saves loads: losing a lease never makes a result
+// wrong, because a fill is checked against its observation, not its lease.
+//
+// A lease is a field of the envelope that was observed. So an invalidation
+// voids it, a fill ends it, and every change of it is a push to those who wait.
+package coordination
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/fencecache/fencecache/internal/conn"
+	"github.com/fencecache/fencecache/internal/model"
+	"github.com/fencecache/fencecache/internal/mono"
+	"github.com/fencecache/fencecache/internal/tasks"
+	"github.com/fencecache/fencecache/internal/telemetry"
+)
+
+// Where the server sends no pushes, a waiter looks again after a tenth of the
+// time that it has waited, within these bounds.
+const (
+	shortestPoll = 2 * time.Millisecond
+	longestPoll  = 50 * time.Millisecond
+)
+
+// Store is the region whose entries are leased.
+type Store[K comparable, V any] interface {
+	// Observe sets the items' sightings, and with claim set takes the free leases for their attempts.
+	Observe(items []*model.Item[K, V], claim bool)
+	// Follow sets the items' sightings, and asks for a push when they change.
+	Follow(ctx context.Context, items []*model.Item[K, V]) error
+}
+
+// Coordinator claims, awaits and releases the leases of one region.
+type Coordinator[K comparable, V any] struct {
+	keeper *Keeper
+	store  Store[K, V]
+	stats  *telemetry.Region
+}
+
+// New returns a region's coordinator.
+func New[K comparable, V any](keeper *Keeper, store Store[K, V], stats *telemetry.Region) *Coordinator[K, V] {
+	return &Coordinator[K, V]{keeper: keeper, store: store, stats: stats}
+}
+
+// Claim looks the items up again and tries for the leases of those that need a
+// load, in one step. A lease that it gets is renewed until Release.
+func (c *Coordinator[K, V]) Claim(items []*model.Item[K, V]) {
+	c.attempt(items)
+	var again []*model.Item[K, V]
+	for _, it := range items {
+		if it.Claim == model.ClaimIndeterminate {
+			again = append(again, it)
+		}
+	}
+	if len(again) > 0 {
+		c.attempt(again)
+	}
+	for _, it := range items {
+		c.stats.Claims[it.Claim].Add(1)
+	}
+}
+
+func (c *Coordinator[K, V]) attempt(items []*model.Item[K, V]) {
+	c.store.Observe(items, true)
+	for _, it := range items {
+		if it.Holding() {
+			c.keeper.drop(it.Attempt)
+		}
+		switch seen := &it.Seen; {
+		case seen.Uncertain || seen.Status == model.Unavailable && it.Claim == model.ClaimIndeterminate:
+			it.Claim = model.ClaimIndeterminate
+		case seen.Status == model.Unavailable:
+			it.Claim = model.ClaimUnavailable
+		case seen.Entry.Owner == it.Attempt:
+			it.Claim = model.Claimed
+			c.keeper.hold(it.Attempt, lease{key: it.Names[0], token: seen.Entry.Token, shard: it.Shard, renewed: seen.AsOf})
+		case seen.Leased() && seen.NeedsLoad():
+			it.Claim = model.Contended
+		default:
+			it.Claim = model.ClaimNotNeeded
+		}
+	}
+}
+
+// Await returns when one of the items no longer waits on another's lease, or
+// at the deadline, with their sightings up to date. It fails only when ctx ends.
+func (c *Coordinator[K, V]) Await(ctx context.Context, items []*model.Item[K, V], deadline mono.Time) error {
+	names := make([]string, len(items))
+	for i, it := range items {
+		names[i] = it.Names[0]
+	}
+	changed, stop := c.keeper.pool.Watchers.Watch(names)
+	defer stop()
+
+	for started := mono.Now(); ; {
+		if err := c.store.Follow(ctx, items); err != nil {
+			return err
+		}
+		now := mono.Now()
+		free := func(it *model.Item[K, V]) bool { return it.Seen.Status != model.Miss || !it.Seen.Leased() }
+		if now >= deadline || slices.ContainsFunc(items, free) {
+			return nil
+		}
+		wake := deadline
+		for _, it := range items {
+			wake = min(wake, it.Seen.LeaseEnds)
+			if !it.Seen.Followed {
+				wake = min(wake, now.Add(min(max(now.Sub(started)/10, shortestPoll), longestPoll)))
+			}
+		}
+		tasks.Pause(ctx, wake.Sub(now), changed)
+	}
+}
+
+// Release ends the leases that the items hold. One that cannot be reached runs out.
+func (c *Coordinator[K, V]) Release(items []*model.Item[K, V]) {
+	var ops []*conn.Op
+	for _, it := range items {
+		if !it.Holding() {
+			continue
+		}
+		it.Claim = model.ClaimNotNeeded
+		c.keeper.drop(it.Attempt)
+		if !it.Fill.Written {
+			ops = append(ops, new(c.keeper.scripts.Release(it.Names[0], it.Shard, it.Attempt)))
+		}
+	}
+	c.keeper.pool.Run(ops...)
+}

@@ -1,0 +1,184 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fencecache/fencecache/internal/envelope"
+)
+
+// MaxTTL is the longest TTL.
+const MaxTTL = 10 * 365 * 24 * time.Hour
+
+// load is what a loader call knows and chooses, whatever its types.
+type load struct {
+	parent *load
+	// within is the bulkheads of the load's region and client.
+	within  slots
+	lagging bool
+	// keyed is the *keyedLoad[K] that this is part of.
+	keyed interface{ untyped() *load }
+
+	mu    sync.Mutex
+	ended bool
+	ttl   choice
+	lent  slots
+}
+
+// choice is a TTL that a loader has chosen; one that is not positive declines caching.
+type choice struct {
+	ttl time.Duration
+	set bool
+}
+
+func choose(ttl time.Duration) choice { return choice{ttl: min(ttl, MaxTTL), set: true} }
+
+type keyedLoad[K comparable] struct {
+	load
+	keys   []K
+	floors map[K]envelope.Revision
+	ttls   map[K]choice
+	keySet map[K]bool
+}
+
+func (l *keyedLoad[K]) untyped() *load { return &l.load }
+
+type loadKey struct{}
+
+// loadContext has the deadline of the load, and the values of the caller who started it.
+type loadContext struct {
+	context.Context
+	values context.Context
+	load   *load
+}
+
+func (c *loadContext) Value(key any) any {
+	if key == (loadKey{}) {
+		return c.load
+	}
+	if value := c.Context.Value(key); value != nil {
+		return value
+	}
+	return c.values.Value(key)
+}
+
+func loadOf(ctx context.Context) *load {
+	l, _ := ctx.Value(loadKey{}).(*load)
+	return l
+}
+
+func keyedLoadOf[K comparable](l *load) *keyedLoad[K] {
+	if l == nil {
+		return nil
+	}
+	keyed, _ := l.keyed.(*keyedLoad[K])
+	return keyed
+}
+
+// lend returns a bulkhead of one slot that stands for the nearest running
+// ancestor's slot of b, or nil if no ancestor has one.
+func (l *load) lend(b bulkhead) bulkhead {
+	for ; l != nil; l = l.parent {
+		if i := slices.Index(l.within[:], b); i >= 0 {
+			if lent := l.lendSlot(i); lent != nil {
+				return lent
+			}
+		}
+	}
+	return nil
+}
+
+func (l *load) lendSlot(i int) bulkhead {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ended {
+		return nil
+	}
+	if l.lent[i] == nil {
+		l.lent[i] = make(bulkhead, 1)
+	}
+	return l.lent[i]
+}
+
+// end makes the load's choices final.
+func (l *load) end() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ended = true
+}
+
+// loading reports whether l, or a load that it is nested in, waits for the key in this region.
+func (e *Executor[K, V]) loading(l *load, key K) bool {
+	for ; l != nil; l = l.parent {
+		if l.within[0] == e.bulkhead && keyedLoadOf[K](l).has(key) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *keyedLoad[K]) has(key K) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.keySet == nil {
+		l.keySet = make(map[K]bool, len(l.keys))
+		for _, k := range l.keys {
+			l.keySet[k] = true
+		}
+	}
+	return !l.ended && l.keySet[key]
+}
+
+// chosen is the key's TTL, once the load has ended.
+func (l *keyedLoad[K]) chosen(key K) choice {
+	if own, ok := l.ttls[key]; ok {
+		return own
+	}
+	return l.ttl
+}
+
+// SetTTL chooses the TTL of everything that the loader with this context returns.
+func SetTTL(ctx context.Context, ttl time.Duration) {
+	if l := loadOf(ctx); l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if !l.ended {
+			l.ttl = choose(ttl)
+		}
+	}
+}
+
+// SetKeyTTL chooses the TTL of one key. A key of the wrong type might leave a
+// value cached that must not be, so it declines the whole load instead.
+func SetKeyTTL[K comparable](ctx context.Context, key K, ttl time.Duration) {
+	l := keyedLoadOf[K](loadOf(ctx))
+	if l == nil {
+		SetTTL(ctx, 0)
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ttls == nil && !l.ended {
+		l.ttls = map[K]choice{}
+	}
+	if !l.ended {
+		l.ttls[key] = choose(ttl)
+	}
+}
+
+// Lagging reports whether the loader with this context may be within SourceLag of an invalidation.
+func Lagging(ctx context.Context) bool {
+	l := loadOf(ctx)
+	return l != nil && l.lagging
+}
+
+// Floor is the revision below which the loader's value for the key will be refused.
+func Floor[K comparable](ctx context.Context, key K) (revision int64, ok bool) {
+	l := keyedLoadOf[K](loadOf(ctx))
+	if l == nil {
+		return 0, false
+	}
+	return l.floors[key].N, l.floors[key].Set
+}

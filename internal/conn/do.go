@@ -1,0 +1,133 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/fencecache/fencecache/internal/mono"
+)
+
+const (
+	// A large call enters the queues this many ops at a time, so that other callers get their turns.
+	window = 2 * maxExchangeOps
+
+	maxAttempts = 6
+)
+
+// Do carries out the ops, each of which ends with a Reply or an Err. It fails
+// only when ctx ends; the ops are then still in use, and must be left alone.
+func (p *Pool) Do(ctx context.Context, ops []*Op) error {
+	for part := range slices.Chunk(ops, window) {
+		started := mono.Now()
+		for attempt := 1; len(part) > 0; attempt++ {
+			if err := p.dispatch(ctx, part); err != nil {
+				return err
+			}
+			var again []*Op
+			for _, op := range part {
+				if op.Err != nil && attempt < maxAttempts && p.prepareRetry(op, started) {
+					again = append(again, op)
+				}
+			}
+			part = again
+		}
+	}
+	return nil
+}
+
+// Run is Do for work that goes ahead whatever becomes of the caller.
+func (p *Pool) Run(ops ...*Op) {
+	_ = p.Do(context.Background(), ops)
+}
+
+func (p *Pool) dispatch(ctx context.Context, ops []*Op) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	routes := p.routes.Load()
+	if routes.err != nil {
+		fail(ops, routes.err, false)
+		return nil
+	}
+	first := routes.of(ops[0])
+	spread := slices.ContainsFunc(ops, func(op *Op) bool { return op.Track || routes.of(op) != first })
+	if !spread && first != nil && first.tryDirect(ctx, ops) {
+		return nil
+	}
+
+	c := calls.Get().(*call)      //nolint:forcetypeassert // the pool's New makes them all
+	c.left.Store(int32(len(ops))) //nolint:gosec // at most a window
+	for i, op := range ops {
+		op.call = c
+		if n := routes.of(op); n != nil {
+			n.enqueue(op)
+		} else {
+			fail(ops[i:i+1], errNoPrimary, false)
+			c.finishOne()
+		}
+	}
+	if ctx.Done() == nil {
+		<-c.done
+	} else {
+		select {
+		case <-c.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	calls.Put(c)
+	return nil
+}
+
+// prepareRetry reports whether a failed op is sent again, and sets where to.
+func (p *Pool) prepareRetry(op *Op, started mono.Time) bool {
+	if errors.Is(op.Err, ErrBreakerOpen) || errors.Is(op.Err, ErrTimeout) || errors.Is(op.Err, ErrClosed) {
+		return false
+	}
+	op.ask = nil
+	switch kind := code(op.Err); {
+	case kind == "MOVED":
+		if p.cluster.Load() && op.Stamp != nil {
+			p.moved(op)
+			return true
+		}
+	case kind == "ASK" && op.Command.OneKey:
+		op.solo, op.ask = true, p.nodeAt(p.redirectTarget(op))
+		return true
+	case kind == "":
+		// An idle connection may have been closed long ago. Only a quick
+		// failure is tried again, to keep a call near one command timeout.
+		again := !op.resent && mono.Now().Sub(started) < p.timeout/4
+		op.resent = true
+		return again
+	case op.Command.OneKey && !outOfService(op.Err):
+		// Merged keys fail together while their slot migrates.
+		again := !op.solo || kind == "TRYAGAIN"
+		op.solo = true
+		return again
+	}
+	return false
+}
+
+// redirectTarget reads the address from "MOVED slot address" or "ASK slot address".
+func (p *Pool) redirectTarget(op *Op) string {
+	text := op.Err.Error()
+	target := text[strings.LastIndexByte(text, ' ')+1:]
+	colon := max(strings.LastIndexByte(target, ':'), 0)
+	from := ""
+	if n := p.routes.Load().nodes[op.Shard]; n != nil {
+		from = n.addr
+	}
+	return joinAddress(target[:colon], strings.TrimPrefix(target[colon:], ":"), from)
+}
+
+// joinAddress builds a node's address. An empty host means that of the node which named it.
+func joinAddress(host, port, namedBy string) string {
+	if host == "" || host == "?" {
+		host, _, _ = net.SplitHostPort(namedBy)
+	}
+	return net.JoinHostPort(strings.Trim(host, "[]"), port)
+}

@@ -1,0 +1,87 @@
+// Package tasks gives goroutines an owner and a stop path.
+package tasks
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// Group is a set of goroutines that stop together. Unlike a sync.WaitGroup,
+// it lets Go race with Stop.
+type Group struct {
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	running atomic.Int64
+}
+
+// NewGroup returns an empty group.
+func NewGroup() *Group {
+	g := &Group{}
+	g.ctx, g.cancel = context.WithCancelCause(context.Background())
+	return g
+}
+
+// Context ends when the group is stopped.
+func (g *Group) Context() context.Context { return g.ctx }
+
+// Go runs fn on a new goroutine.
+func (g *Group) Go(fn func()) {
+	g.running.Add(1)
+	go func() {
+		defer g.running.Add(-1)
+		fn()
+	}()
+}
+
+// Add counts a goroutine that is started elsewhere; Done must follow.
+func (g *Group) Add() { g.running.Add(1) }
+
+// Done undoes Add.
+func (g *Group) Done() { g.running.Add(-1) }
+
+// Every calls fn once per interval until the group is stopped.
+func (g *Group) Every(interval time.Duration, fn func()) {
+	g.Go(func() {
+		for Sleep(g.ctx, interval) {
+			fn()
+		}
+	})
+}
+
+// Stop ends the group's context with cause and waits for its goroutines, or
+// for ctx. It reports whether all of them have returned.
+func (g *Group) Stop(ctx context.Context, cause error) bool {
+	g.cancel(cause)
+	for g.running.Load() > 0 {
+		if !Sleep(ctx, time.Millisecond) {
+			return false
+		}
+	}
+	return true
+}
+
+// Sleep waits for d and reports whether ctx outlasted it.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	return Pause(ctx, d, nil)
+}
+
+// Pause is Sleep that also ends when wake is signalled.
+func Pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-wake:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// Signal wakes a Pause on a channel of capacity one, and never blocks.
+func Signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
