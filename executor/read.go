@@ -76,6 +76,9 @@ func (r *reader[K, V]) answer(items []*model.Item[K, V]) (open []*model.Item[K, 
 	for i, it := range items {
 		if settle(it) {
 			r.coldness.warmer()
+			if it.Holding() {
+				r.release(items[i : i+1])
+			}
 		} else if len(open) == i {
 			open = items[: i+1 : i+1]
 		} else {

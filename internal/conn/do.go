@@ -84,11 +84,11 @@ func (p *Pool) dispatch(ctx context.Context, ops []*Op) error {
 
 // prepareRetry reports whether a failed op is sent again, and sets where to.
 func (p *Pool) prepareRetry(op *Op, started mono.Time) bool {
-	if errors.Is(op.Err, ErrBreakerOpen) || errors.Is(op.Err, ErrTimeout) || errors.Is(op.Err, ErrClosed) {
-		return false
-	}
 	op.ask = nil
 	switch kind := code(op.Err); {
+	case errors.Is(op.Err, errLeftTopology):
+		return true
+	case errors.Is(op.Err, ErrBreakerOpen) || errors.Is(op.Err, ErrTimeout) || errors.Is(op.Err, ErrClosed):
 	case kind == "MOVED":
 		if p.cluster.Load() && op.Stamp != nil {
 			p.moved(op)

@@ -39,7 +39,9 @@ func (c *lane) exchange(ops []*Op) {
 	}
 	late := reads && !probe && mono.Now().Sub(stamp.Confirmed) > lateReply && c.link.ctx.Err() == nil
 	if late || redirected(err) || code(err) == "NOSCRIPT" {
-		err = c.probe()
+		if err = c.probe(); redirected(err) {
+			err = errUnconfirmed // the redirect is for the probe's slot, not the ops'
+		}
 	}
 
 	stamp.View = c.view.Load()

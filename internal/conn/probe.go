@@ -14,7 +14,10 @@ import (
 // A probe that names a migrating slot is tried again with the next shard.
 const probeTries = 3
 
-var errNewPrimary = errors.New("the server's replication id has changed")
+var (
+	errNewPrimary  = errors.New("the server's replication id has changed")
+	errUnconfirmed = errors.New("the node redirects its own slots")
+)
 
 // probing is a probe about to be sent.
 type probing struct {
