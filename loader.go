@@ -7,7 +7,7 @@ import (
 	"github.com/fencecache/fencecache/executor"
 )
 
-// SetTTL, called by a loader with its context, chooses how long its result is
+// SetTTL lets a loader, with its context, choose how long its result is
 // cached: fresh for ttl (less jitter) and then gone, with no stale period. It
 // applies to an absence too, and to every key of a batch. A ttl that is not
 // positive is [DontCache]. Outside a loader it does nothing.
@@ -19,7 +19,7 @@ func SetKeyTTL[K comparable](ctx context.Context, key K, ttl time.Duration) {
 	executor.SetKeyTTL(ctx, key, ttl)
 }
 
-// DontCache, called by a loader with its context, has its result returned but
+// DontCache lets a loader, with its context, have its result returned but
 // not stored. A stale value of the key is dropped.
 func DontCache(ctx context.Context) { executor.SetTTL(ctx, 0) }
 

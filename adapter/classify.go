@@ -35,7 +35,7 @@ func (s *Store[K, V]) judge(it *model.Item[K, V], op *conn.Op) (model.Status, mo
 	}
 	seen.Floor = entry.Floor(op.Now)
 	// The observe script returns only entries of the current generations.
-	if op.Command == conn.Get && !current(entry.Generation, op) {
+	if op.Command == conn.Get && !model.Current(entry.Generation, op) {
 		*entry = envelope.Envelope{}
 		return model.Miss, model.Invalidated
 	}
@@ -45,36 +45,13 @@ func (s *Store[K, V]) judge(it *model.Item[K, V], op *conn.Op) (model.Status, mo
 	if entry.Leased > op.Now {
 		seen.LeaseEnds = op.Local(entry.Leased + 2) // past the rounding, so that a waiter wakes after it
 	}
-	switch {
-	case entry.Kind == envelope.Placeholder:
-		return model.Miss, model.Absent
-	case entry.Hard <= op.Now:
-		return model.Miss, model.Expired
-	case entry.Kind == envelope.Uncacheable:
-		return model.Miss, model.Uncacheable
-	case entry.Kind == envelope.Absence:
-		return model.NegativeHit, model.NoDetail
-	}
-	if detail := s.open(it); detail != model.NoDetail {
-		return model.Miss, detail
-	}
-	if entry.Soft <= op.Now {
-		return model.Hit, model.Stale
-	}
-	return model.Hit, model.Fresh
-}
-
-// current reports whether an entry's generation field is that of the generation keys read with it.
-func current(generation string, op *conn.Op) bool {
-	for i := 1; i < len(op.Reply); i++ {
-		stored, _ := op.Text(i)
-		rest, ok := envelope.Covers(stored, op.Stamp.Primary, generation)
-		if !ok {
-			return false
+	status, detail := model.StateOf(entry, op.Now)
+	if status == model.Hit {
+		if unusable := s.open(it); unusable != model.NoDetail {
+			return model.Miss, unusable
 		}
-		generation = rest
 	}
-	return generation == ""
+	return status, detail
 }
 
 // open decodes the entry's value, or says why it cannot.

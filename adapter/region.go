@@ -101,7 +101,8 @@ func (r *Region[K, V]) Lookup(ctx context.Context, key K) (Lookup[K, V], error) 
 	l := Lookup[K, V]{Status: it.Seen.Status, Detail: it.Seen.Detail, Err: it.Seen.Err, Token: Token[K]{key, it.Names[0], it.Seen}}
 	if l.Status == Miss {
 		l.Detail = found
-	} else if l.Status == Hit {
+	}
+	if l.Status == Hit {
 		l.Value = it.Result.Value
 	}
 	return l, nil

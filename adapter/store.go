@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -150,7 +149,7 @@ func (s *Store[K, V]) Target(key K) (Target, error) {
 
 // Locate fills in an item's address. Every other method needs it.
 func (s *Store[K, V]) Locate(it *model.Item[K, V]) error {
-	buffer := textBuffers.Get().(*[]byte) //nolint:forcetypeassert // the pool's New makes them all
+	buffer := textBuffers.Get().(*[]byte)
 	text, err := s.keyText((*buffer)[:0], it.Key)
 	if err != nil {
 		return err
@@ -165,25 +164,8 @@ func (s *Store[K, V]) Locate(it *model.Item[K, V]) error {
 	if s.cfg.Tags == nil {
 		return nil
 	}
-	return s.addTags(&it.Address, s.cfg.Tags(it.Key))
-}
-
-func (s *Store[K, V]) addTags(a *model.Address, tags []string) error {
-	if len(tags) == 0 {
-		return nil
-	}
-	if len(tags) > 1 {
-		tags = slices.Compact(slices.Sorted(slices.Values(tags)))
-	}
-	if len(tags) > keys.MaxTags {
-		return fmt.Errorf("%w: it has %d tags; the limit is %d", ErrInvalidKey, len(tags), keys.MaxTags)
-	}
-	a.Names = append(slices.Grow(a.Names, 1+len(tags)), s.space.AllTags(a.Shard))
-	for _, tag := range tags {
-		if err := checkText(len(tag)); err != nil {
-			return err
-		}
-		a.Names = append(a.Names, s.space.Tag(s.space.TagDigest(tag), a.Shard))
+	if it.Names, err = s.space.AppendTags(it.Names, it.Shard, s.cfg.Tags(it.Key)); err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalidKey, err)
 	}
 	return nil
 }

@@ -97,7 +97,7 @@ func (b *Backend) expand(removals []removal, space *keys.Space, targets []Target
 
 func everyShard(removals []removal, key, wider func(keys.Shard) string) []removal {
 	for i := range keys.Shards {
-		shard := keys.Shard(i) //nolint:gosec // below 256
+		shard := keys.Shard(i)
 		removals = append(removals, removal{key: key(shard), shard: shard, wider: wider})
 	}
 	return removals

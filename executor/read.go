@@ -74,14 +74,15 @@ func patient(ctx context.Context) bool {
 // answer settles the items that need no load, and returns the others.
 func (r *reader[K, V]) answer(items []*model.Item[K, V]) (open []*model.Item[K, V]) {
 	for i, it := range items {
-		if settle(it) {
+		switch {
+		case settle(it):
 			r.coldness.warmer()
 			if it.Holding() {
 				r.release(items[i : i+1])
 			}
-		} else if len(open) == i {
+		case len(open) == i:
 			open = items[: i+1 : i+1]
-		} else {
+		default:
 			open = append(open, it)
 		}
 	}

@@ -58,8 +58,8 @@ func (p *Pool) dispatch(ctx context.Context, ops []*Op) error {
 		return nil
 	}
 
-	c := calls.Get().(*call)      //nolint:forcetypeassert // the pool's New makes them all
-	c.left.Store(int32(len(ops))) //nolint:gosec // at most a window
+	c := calls.Get().(*call)
+	c.left.Store(int32(len(ops)))
 	for i, op := range ops {
 		op.call = c
 		if n := routes.of(op); n != nil {

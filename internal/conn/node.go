@@ -168,6 +168,6 @@ func (n *node) nextProbeKey() []string {
 	if len(names) == 0 {
 		return nil
 	}
-	i := int(n.probeTurn.Add(1) % uint32(len(names))) //nolint:gosec // at most 256
+	i := int(n.probeTurn.Add(1) % uint32(len(names)))
 	return names[i : i+1]
 }

@@ -7,7 +7,7 @@
 package conn
 
 import (
-	"crypto/sha1" //nolint:gosec // Redis names scripts by SHA-1
+	"crypto/sha1"
 	"encoding/hex"
 	"errors"
 	"strings"
@@ -61,7 +61,7 @@ var (
 // joined, and the primary's id followed by the ops' arguments; it replies with
 // one message per op.
 func NewScript(source string, traits Traits) *Command {
-	sum := sha1.Sum([]byte(source)) //nolint:gosec // see the import
+	sum := sha1.Sum([]byte(source))
 	return &Command{Traits: traits, source: source, sha: hex.EncodeToString(sum[:])}
 }
 

@@ -88,8 +88,8 @@ func dial(ctx context.Context, addr string, option *rueidis.ClientOption) (net.C
 	switch {
 	case option.DialCtxFn != nil:
 		return option.DialCtxFn(ctx, addr, &dialer, option.TLSConfig)
-	case option.DialFn != nil: //nolint:staticcheck // users may still set it
-		return option.DialFn(addr, &dialer, option.TLSConfig) //nolint:staticcheck // as above
+	case option.DialFn != nil:
+		return option.DialFn(addr, &dialer, option.TLSConfig)
 	case option.TLSConfig != nil:
 		return (&tls.Dialer{NetDialer: &dialer, Config: option.TLSConfig}).DialContext(ctx, "tcp", addr)
 	}

@@ -89,7 +89,7 @@ func (a *answer) addRange(row *rueidis.RedisMessage, namedBy string) error {
 	first, _ := fields[0].AsInt64()
 	last, _ := fields[1].AsInt64()
 	for shard := range a.addresses {
-		if slot := int64(keys.Slot(keys.Shard(shard))); first <= slot && slot <= last { //nolint:gosec // below 256
+		if slot := int64(keys.Slot(keys.Shard(shard))); first <= slot && slot <= last {
 			a.addresses[shard] = a.peers[primary]
 		}
 	}

@@ -6,7 +6,9 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"hash"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -102,6 +104,28 @@ func (s *Space) TagDigest(tag string) Digest { return s.tags.Digest([]byte(tag))
 // Tag is the key of a tag's generation in one shard.
 func (s *Space) Tag(tag Digest, shard Shard) string { return s.tags.key(tag, shard, tagSuffix) }
 
+// AppendTags adds the keys of the generations that an entry with these tags
+// depends on. The order and repeats of the tags do not matter.
+func (s *Space) AppendTags(names []string, shard Shard, tags []string) ([]string, error) {
+	if len(tags) == 0 {
+		return names, nil
+	}
+	if len(tags) > 1 {
+		tags = slices.Compact(slices.Sorted(slices.Values(tags)))
+	}
+	if len(tags) > MaxTags {
+		return nil, fmt.Errorf("it has %d tags; the limit is %d", len(tags), MaxTags)
+	}
+	names = append(slices.Grow(names, 1+len(tags)), s.AllTags(shard))
+	for _, tag := range tags {
+		if err := CheckText(len(tag)); err != nil {
+			return nil, fmt.Errorf("a tag %w", err)
+		}
+		names = append(names, s.Tag(s.TagDigest(tag), shard))
+	}
+	return names, nil
+}
+
 // Region is the keys of one region.
 type Region struct {
 	space  *Space
@@ -126,7 +150,7 @@ func (d Digest) Shard() Shard { return d[0] }
 
 // Digest hashes a key's text.
 func (r Region) Digest(text []byte) Digest {
-	h := r.space.hashers.Get().(*hasher) //nolint:forcetypeassert // the pool's New makes them all
+	h := r.space.hashers.Get().(*hasher)
 	defer r.space.hashers.Put(h)
 	h.buf = append(append(h.buf[:0], r.signed...), text...)
 	h.mac.Reset()

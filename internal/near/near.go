@@ -55,10 +55,10 @@ func New[K comparable, V any](maxBytes int64, spawn func(func())) *Cache[K, V] {
 	keyBytes, valueBytes := values.Sizer[K](), values.Sizer[V]()
 	fixed := entryOverhead + int(unsafe.Sizeof(*new(K))+unsafe.Sizeof(Copy[V]{}))
 	return &Cache[K, V]{copies: otter.Must(&otter.Options[K, *Copy[V]]{
-		MaximumWeight: uint64(maxBytes), //nolint:gosec // checked to be positive
+		MaximumWeight: uint64(maxBytes),
 		Executor:      spawn,
 		Weigher: func(key K, c *Copy[V]) uint32 {
-			return uint32(min(fixed+keyBytes(&key)+valueBytes(&c.Value)+c.Mark.Bytes(), math.MaxInt32)) //nolint:gosec // clamped
+			return uint32(min(fixed+keyBytes(&key)+valueBytes(&c.Value)+c.Mark.Bytes(), math.MaxInt32))
 		},
 	})}
 }

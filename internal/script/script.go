@@ -5,6 +5,7 @@ package script
 import (
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,15 +34,15 @@ type Set struct {
 	observe, record, invalidate, setIfNewer, renew, release, fleet *conn.Command
 }
 
-// Load reads the scripts from a tree with the directory lua.
-func Load(files fs.FS) (*Set, error) {
-	s := &Set{}
-	for _, def := range []struct {
-		command **conn.Command
-		name    string
-		helpers string
-		traits  conn.Traits
-	}{
+type definition struct {
+	command **conn.Command
+	name    string
+	helpers string
+	traits  conn.Traits
+}
+
+func (s *Set) definitions() []definition {
+	return []definition{
 		{&s.observe, "observe", "clock envelope generation", conn.Traits{Reads: true, Timed: true}},
 		{&s.record, "record", "clock envelope generation", conn.Traits{}},
 		{&s.invalidate, "invalidate", "clock envelope erase", conn.Traits{OneKey: true}},
@@ -50,7 +51,13 @@ func Load(files fs.FS) (*Set, error) {
 		{&s.release, "release", "clock envelope", conn.Traits{OneKey: true}},
 		{&s.fleet, "fleet", "clock", conn.Traits{OneKey: true}},
 		{&s.Probe, "probe", "", conn.Traits{}},
-	} {
+	}
+}
+
+// Load reads the scripts from a tree with the directory lua.
+func Load(files fs.FS) (*Set, error) {
+	var all []Script
+	for _, def := range new(Set).definitions() {
 		var paths []string
 		for helper := range strings.FieldsSeq(def.helpers) {
 			paths = append(paths, "lib/"+helper)
@@ -63,10 +70,19 @@ func Load(files fs.FS) (*Set, error) {
 			}
 			source = append(source, part...)
 		}
-		*def.command = conn.NewScript(string(source), def.traits)
-		s.All = append(s.All, Script{Name: def.name, SHA1: (*def.command).SHA(), Source: string(source)})
+		all = append(all, Script{Name: def.name, Source: string(source)})
 	}
-	return s, nil
+	return FromList(all), nil
+}
+
+// FromList takes the All of another set.
+func FromList(all []Script) *Set {
+	s := &Set{All: slices.Clone(all)}
+	for i, def := range s.definitions() {
+		*def.command = conn.NewScript(all[i].Source, def.traits)
+		s.All[i].SHA1 = (*def.command).SHA()
+	}
+	return s
 }
 
 func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
