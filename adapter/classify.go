@@ -35,7 +35,7 @@ func (s *Store[K, V]) judge(it *model.Item[K, V], op *conn.Op) (model.Status, mo
 	}
 	seen.Floor = entry.Floor(op.Now)
 	// The observe script returns only entries of the current generations.
-	if op.Command == conn.Get && !model.Current(entry.Generation, op) {
+	if op.Command == conn.Get && !current(entry.Generation, op) {
 		*entry = envelope.Envelope{}
 		return model.Miss, model.Invalidated
 	}
@@ -52,6 +52,19 @@ func (s *Store[K, V]) judge(it *model.Item[K, V], op *conn.Op) (model.Status, mo
 		}
 	}
 	return status, detail
+}
+
+// current reports whether an entry's generation field is that of the generation keys read with it.
+func current(generation string, op *conn.Op) bool {
+	for i := 1; i < len(op.Reply); i++ {
+		stored, _ := op.Text(i)
+		rest, ok := envelope.Covers(stored, op.Stamp.Primary, generation)
+		if !ok {
+			return false
+		}
+		generation = rest
+	}
+	return generation == ""
 }
 
 // open decodes the entry's value, or says why it cannot.

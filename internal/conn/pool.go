@@ -29,6 +29,8 @@ type Config struct {
 	Log       *slog.Logger
 	// SteadyRenewal renews the fences whether or not anyone reads.
 	SteadyRenewal bool
+	// KeepMisconfigured has Open succeed whatever Redis says, for diagnosis. Nodes has the errors.
+	KeepMisconfigured bool
 }
 
 // Pool is the connections to one Redis deployment.
@@ -67,7 +69,7 @@ func Open(ctx context.Context, cfg Config) (*Pool, error) {
 	p.topology.Store(new(Unknown))
 	p.routes.Store(&routes{err: ErrBreakerOpen})
 
-	if err := p.firstContact(ctx); err != nil {
+	if err := p.firstContact(ctx); err != nil && (!cfg.KeepMisconfigured || ctx.Err() != nil) {
 		p.Close()
 		return nil, err
 	}
@@ -90,6 +92,7 @@ func (p *Pool) firstContact(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	var refusal error
 	for _, n := range p.allNodes() {
 		if settled := n.state.Load().settled; settled != nil {
 			select {
@@ -99,10 +102,10 @@ func (p *Pool) firstContact(ctx context.Context) error {
 			}
 		}
 		if err := n.state.Load().err; misconfigured(err) {
-			return err
+			refusal = err
 		}
 	}
-	return nil
+	return refusal
 }
 
 func misconfigured(err error) bool {
