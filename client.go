@@ -20,6 +20,7 @@ const closeTimeout = time.Second
 // Client is one namespace on one Redis deployment. It is safe for concurrent
 // use; a process needs one.
 type Client struct {
+	namespace string
 	pool      *conn.Pool
 	backend   *adapter.Backend
 	keeper    *coordination.Keeper
@@ -39,7 +40,7 @@ func Open(ctx context.Context, cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{executors: executor.NewShared(cfg.MaxConcurrentLoads)}
+	c := &Client{namespace: cfg.Namespace, executors: executor.NewShared(cfg.MaxConcurrentLoads)}
 	if err := c.executors.SetMode(cfg.Mode); err != nil {
 		return nil, fmt.Errorf("fencecache: Config.Mode: %w", err)
 	}
@@ -64,9 +65,13 @@ func Open(ctx context.Context, cfg Config) (*Client, error) {
 	return c, nil
 }
 
+// Namespace is Config.Namespace.
+func (c *Client) Namespace() string { return c.namespace }
+
 // Invalidate removes keys, tags and regions that are named without their Go
 // types, in one batch with one fence wait. The regions need not be open in
-// this process. Otherwise it is like [Region.Invalidate].
+// this process. Otherwise it is like [Region.Invalidate]. If Redis fails, an
+// [*UnconfirmedError] in the error says for which targets.
 func (c *Client) Invalidate(ctx context.Context, targets ...Target) error {
 	_, err := c.backend.Invalidate(ctx, targets...)
 	return err

@@ -64,6 +64,9 @@ type (
 	// SchemaError is a broken envelope, or one of a retired or unknown schema.
 	// Its RedisKey field names the entry, which Invalidate clears.
 	SchemaError = adapter.SchemaError
+	// UnconfirmedError lists the Targets of a failed invalidation that Redis did
+	// not confirm. The promise holds for the other valid ones.
+	UnconfirmedError = adapter.UnconfirmedError
 	// BelowFloorError means that the loader kept returning a Revision below the key's Floor.
 	BelowFloorError = model.BelowFloorError
 	// PanicError holds the Value and Stack of a panic in a loader, a codec or a Revision function.

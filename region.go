@@ -62,6 +62,9 @@ func NewRegion[K comparable, V any](client *Client, name string, cfg RegionConfi
 // Name is the region's name.
 func (r *Region[K, V]) Name() string { return r.name }
 
+// Client is the client that the region was made on.
+func (r *Region[K, V]) Client() *Client { return r.client }
+
 // Adapter gives lookup and record on the same entries, for callers who drive them themselves.
 func (r *Region[K, V]) Adapter() *adapter.Region[K, V] { return r.store.Region() }
 

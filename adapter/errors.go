@@ -32,3 +32,14 @@ func (e *SchemaError) Error() string {
 	return fmt.Sprintf("fencecache: Redis key %s holds a broken envelope or an unknown schema; "+
 		"invalidate the key, or set RegionConfig.ReloadBrokenEntries", e.RedisKey)
 }
+
+// UnconfirmedError is the cause of an ErrNotApplied or ErrIndeterminate.
+type UnconfirmedError struct {
+	// Targets are those that Redis did not confirm, in the order given.
+	Targets []Target
+	// Err is the first failure.
+	Err error
+}
+
+func (e *UnconfirmedError) Error() string { return e.Err.Error() }
+func (e *UnconfirmedError) Unwrap() error { return e.Err }

@@ -90,9 +90,16 @@ func (b *Backend) remove(t *tally, spaces []*keys.Space, targets []Target) {
 		for _, space := range spaces {
 			removals = b.expand(removals, space, part)
 		}
+		failed := make([]bool, len(part))
 		for i, op := range b.send(removals) {
 			t.add(op)
 			b.settle(removals[i], op.Err)
+			failed[removals[i].target] = failed[removals[i].target] || op.Err != nil
+		}
+		for i, target := range part {
+			if failed[i] {
+				t.unconfirmed = append(t.unconfirmed, target)
+			}
 		}
 	}
 }
@@ -124,6 +131,7 @@ func (b *Backend) settle(r removal, err error) {
 type tally struct {
 	confirmed, removed, uncertain bool
 	failure, invalid              error
+	unconfirmed                   []Target
 }
 
 func (t *tally) add(op *conn.Op) {
@@ -155,5 +163,5 @@ func (t *tally) failed(kind error) error {
 	if errors.Is(t.failure, conn.ErrClosed) {
 		fate = "it will not be retried"
 	}
-	return errors.Join(fmt.Errorf("%w (%s): %w", kind, fate, t.failure), t.invalid)
+	return errors.Join(fmt.Errorf("%w (%s): %w", kind, fate, &UnconfirmedError{Targets: t.unconfirmed, Err: t.failure}), t.invalid)
 }

@@ -66,6 +66,7 @@ type removal struct {
 	wider    func(keys.Shard) string
 	floor    envelope.Revision
 	floorTTL time.Duration
+	target   int // its index in the call
 }
 
 // expand turns valid targets into the removals of one identity.
@@ -73,7 +74,8 @@ func (b *Backend) expand(removals []removal, space *keys.Space, targets []Target
 	var name string
 	var region keys.Region
 	var generation func(keys.Shard) string
-	for _, t := range targets {
+	for i, t := range targets {
+		first := len(removals)
 		if t.kind != tagTarget && t.region != name {
 			name, region = t.region, space.Region(t.region)
 			generation = region.Generation
@@ -90,6 +92,9 @@ func (b *Backend) expand(removals []removal, space *keys.Space, targets []Target
 			removals = everyShard(removals, func(s keys.Shard) string { return space.Tag(digest, s) }, space.AllTags)
 		case regionTarget:
 			removals = everyShard(removals, generation, nil)
+		}
+		for j := range removals[first:] {
+			removals[first+j].target = i
 		}
 	}
 	return removals

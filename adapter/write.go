@@ -80,7 +80,9 @@ func (r *Region[K, V]) SetIfNewer(ctx context.Context, key K, value V) (stored b
 		t.add(&op)
 		b.settle(own, op.Err)
 		stored = op.Err == nil && op.Number() == 1
-		b.remove(t, b.cfg.Spaces[1:], targets)
+		if b.remove(t, b.cfg.Spaces[1:], targets); op.Err != nil {
+			t.unconfirmed = targets
+		}
 	})
 	return stored, err
 }
