@@ -12,10 +12,15 @@ import (
 	"github.com/fencecache/fencecache/coordination"
 	"github.com/fencecache/fencecache/executor"
 	"github.com/fencecache/fencecache/internal/conn"
+	"github.com/fencecache/fencecache/internal/tasks"
 	"github.com/fencecache/fencecache/internal/telemetry"
 )
 
-const closeTimeout = time.Second
+const (
+	closeTimeout = time.Second
+	// closeGrace gives a Shutdown whose context has ended one try at its last commands.
+	closeGrace = 100 * time.Millisecond
+)
 
 // Client is one namespace on one Redis deployment. It is safe for concurrent
 // use; a process needs one.
@@ -112,33 +117,38 @@ func (c *Client) Stats() Stats {
 // retries pending invalidations until they land or ctx ends, and disconnects.
 // It returns a [*ShutdownError] if something is left. Later calls return the same.
 func (c *Client) Shutdown(ctx context.Context) error {
-	c.shutdown.Do(func() {
-		c.closed.Store(true)
-		var left ShutdownError
-		var draining sync.WaitGroup
-		draining.Go(func() { c.backend.Drain(ctx) })
-		stopped := c.executors.Group.Stop(ctx, ErrClosed)
-		draining.Wait()
-		c.backend.Drain(ctx) // whatever failed meanwhile
-
-		c.pool.Close()
-		c.keeper.Stop()
-		c.backend.Stop()
-		left.PendingInvalidations = c.backend.Pending()
-		left.LoadersRunning = !stopped && !c.loadsEnd()
-		c.shutdownErr = c.telemetry.Close()
-		if left != (ShutdownError{}) {
-			c.shutdownErr = errors.Join(&left, c.shutdownErr)
-		}
-	})
+	c.shutdown.Do(func() { c.shutdownErr = c.stop(ctx) })
 	return c.shutdownErr
 }
 
-// loadsEnd gives the loads that were waiting on Redis a moment to see that it is closed.
-func (c *Client) loadsEnd() bool {
-	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout/20)
+func (c *Client) stop(ctx context.Context) error {
+	c.closed.Store(true)
+	settled := make(chan struct{})
+	go func() {
+		defer close(settled)
+		var loads sync.WaitGroup
+		loads.Go(func() { c.executors.Group.Stop(ctx, ErrClosed) })
+		c.backend.Drain(ctx)
+		loads.Wait()
+		c.backend.Drain(ctx) // whatever failed meanwhile
+	}()
+	select {
+	case <-settled:
+	case <-ctx.Done():
+		tasks.Pause(context.Background(), closeGrace, settled)
+	}
+	c.pool.Close() // which ends whatever still waits on Redis
+	<-settled
+	c.keeper.Stop()
+	c.backend.Stop()
+
+	grace, cancel := context.WithTimeout(context.Background(), closeGrace)
 	defer cancel()
-	return c.executors.Group.Stop(ctx, ErrClosed)
+	left := ShutdownError{PendingInvalidations: c.backend.Pending(), LoadersRunning: !c.executors.Group.Stop(grace, ErrClosed)}
+	if left == (ShutdownError{}) {
+		return c.telemetry.Close()
+	}
+	return errors.Join(&left, c.telemetry.Close())
 }
 
 // Close is [Client.Shutdown] with a limit of one second.
