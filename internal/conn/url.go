@@ -3,8 +3,10 @@ package conn
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/redis/rueidis"
@@ -21,7 +23,7 @@ var errMalformedURL = errors.New("is malformed: expected redis://[user:password@
 // ParseURL reads a Redis URL. Its errors quote no part of the URL, because a
 // password with a stray '/', '?' or '#' spills into the other parts.
 func ParseURL(text string) (rueidis.ClientOption, error) {
-	text = strings.TrimSpace(text)
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	if text == "" {
 		return rueidis.ClientOption{}, errors.New("must be set, as in redis://localhost:6379")
 	}
@@ -48,6 +50,16 @@ func ParseURL(text string) (rueidis.ClientOption, error) {
 		// rueidis words its errors as "redis: what is wrong: the text".
 		what, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "redis: "), ":")
 		return rueidis.ClientOption{}, fmt.Errorf("%w (%s)", errMalformedURL, what)
+	}
+	for _, addr := range option.InitAddress {
+		if _, port, err := net.SplitHostPort(addr); err == nil && parsed.Scheme != "unix" {
+			if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+				return rueidis.ClientOption{}, fmt.Errorf("%w (a port must be from 1 to 65535)", errMalformedURL)
+			}
+		}
+	}
+	if option.SelectDB < 0 {
+		return rueidis.ClientOption{}, fmt.Errorf("%w (negative database number)", errMalformedURL)
 	}
 	option.Sentinel.Username = lower.Get("sentinel_username")
 	option.Sentinel.Password = lower.Get("sentinel_password")
