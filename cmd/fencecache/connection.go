@@ -32,7 +32,10 @@ func (s *setting) variable() string {
 }
 
 func (s *setting) value() string {
-	return strings.TrimSpace(cmp.Or(s.given, s.getenv(s.variable())))
+	if s.given != "" || s.getenv == nil {
+		return strings.TrimSpace(s.given)
+	}
+	return strings.TrimSpace(s.getenv(s.variable()))
 }
 
 // name is how an error refers to the setting.
@@ -138,7 +141,8 @@ func (c *connection) config() (fencecache.Config, error) {
 	if err != nil {
 		return cfg, err
 	}
-	return cfg, c.identify(&cfg)
+	err = c.identify(&cfg)
+	return cfg, err
 }
 
 // openClient is fencecache.Open with an exit code. Like Open, it succeeds while Redis is down.

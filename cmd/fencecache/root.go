@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"runtime/debug"
 
@@ -24,7 +25,13 @@ type app struct {
 
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
+		a.inspectCommand(),
+		a.invalidateCommand(),
+		a.clearFloorsCommand(),
+		a.doctorCommand(),
+		a.statsCommand(),
 		a.scriptsCommand(),
+		a.demoCommand(),
 	}
 }
 
@@ -74,7 +81,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	case err == nil:
 		return 0
 	case ctx.Err() != nil:
-		err = &exitError{exitInterrupted, err}
+		err = &exitError{exitInterrupted, fmt.Errorf("interrupted: %w", err)}
 	case !a.started:
 		err = usagef("%w\nSee '%s --help'.", err, cmd.CommandPath())
 	}
