@@ -1,0 +1,3 @@
+package main
+
+func allRows(*options) []row { return coreRows() }
