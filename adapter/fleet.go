@@ -25,12 +25,13 @@ const (
 // Every pod that reads lists its identity in Redis, and every invalidation
 // compares that list with the identities that it covers.
 type fleet struct {
-	backend *Backend
-	joined  atomic.Bool
+	backend    *Backend
+	joined     atomic.Bool
+	refreshing atomic.Bool
 
 	mu       sync.Mutex
-	asking   chan struct{} // closed when the request in progress ends
-	asked    mono.Time     // when the last answer was requested
+	asked    mono.Time // when the last answer was requested
+	inUse    bool      // whether it listed our identities, and only those
 	mismatch error
 }
 
@@ -69,31 +70,31 @@ func (f *fleet) ask() {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.asked, f.mismatch = op.Stamp.Sent, mismatch
+	if op.Stamp.Sent > f.asked {
+		f.asked, f.inUse, f.mismatch = op.Stamp.Sent, listed != "" && mismatch == nil, mismatch
+	}
 }
 
-// check starts to fetch the list, beside the invalidation and its fence. The
-// result waits for it only if the last answer is too old to go by, so that
-// one sick node does not slow the writes to the others.
+// check starts to fetch the list, beside the invalidation and its fence. If a
+// recent answer showed a fleet that is all ours, the result does not wait for
+// the new one, so that one sick node does not slow the writes to the others.
 func (f *fleet) check() (result func() error) {
 	f.mu.Lock()
-	defer f.mu.Unlock()
 	age := mono.Now().Sub(f.asked)
-	if f.asking == nil && (f.asked == 0 || age > fence.Width) {
-		done := make(chan struct{})
-		f.asking = done
+	trusted := f.inUse && age < fleetTerm
+	f.mu.Unlock()
+
+	answered := make(chan struct{})
+	if !trusted || age > fence.Width && !f.refreshing.Swap(true) {
 		f.backend.group.Go(func() {
+			defer close(answered)
 			f.ask()
-			f.mu.Lock()
-			f.asking = nil
-			f.mu.Unlock()
-			close(done)
+			f.refreshing.Store(false)
 		})
 	}
-	asking, outdated := f.asking, f.asked == 0 || age > fleetTerm
 	return func() error {
-		if outdated {
-			<-asking
+		if !trusted {
+			<-answered
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()

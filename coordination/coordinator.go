@@ -91,6 +91,10 @@ func (c *Coordinator[K, V]) Await(ctx context.Context, items []*model.Item[K, V]
 	names := make([]string, len(items))
 	for i, it := range items {
 		names[i] = it.Names[0]
+		if it.Claim != model.Contended { // a plain read showed the lease
+			it.Claim = model.Contended
+			c.stats.Claims[model.Contended].Add(1)
+		}
 	}
 	changed, stop := c.keeper.pool.Watchers.Watch(names)
 	defer stop()

@@ -17,53 +17,67 @@ func (b bulkhead) tryEnter() bool {
 	}
 }
 
-func (b bulkhead) enter(ctx context.Context, deadline time.Time) error {
-	if b.tryEnter() {
-		return nil
-	}
-	timer := time.NewTimer(time.Until(deadline))
-	defer timer.Stop()
-	select {
-	case b <- struct{}{}:
-		return nil
-	case <-timer.C:
-		return ErrBulkheadFull
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
 func (b bulkhead) leave() { <-b }
 
 // slots are the bulkheads that one source call has entered.
 type slots [2]bulkhead
 
-// enter takes a slot of the region and one of the client. A loader that reads
-// the cache lends its slots to the nested load, which could otherwise wait for
-// them for ever.
-func (e *Executor[K, V]) enter(parent *load) (held slots, err error) {
-	deadline := time.Now().Add(e.cfg.BulkheadWait)
-	for i, b := range (slots{e.bulkhead, e.cfg.Client.bulkhead}) {
-		if b.tryEnter() {
-			held[i] = b
-			continue
-		}
-		if lent := parent.lend(b); lent != nil {
-			b = lent
-		}
-		if err := b.enter(e.group.Context(), deadline); err != nil {
-			held.leave()
-			return slots{}, err
-		}
-		held[i] = b
-	}
-	return held, nil
-}
-
 func (s slots) leave() {
 	for _, b := range s {
 		if b != nil {
 			b.leave()
+		}
+	}
+}
+
+// enter takes a slot of the region and one of the client. A loader that reads
+// the cache and waits for this job lends it its own slots, or else both could
+// wait until their deadlines.
+func (j *job[K, V]) enter() (held slots, err error) {
+	var timeout <-chan time.Time
+	lender := j.parent
+	for i, b := range (slots{j.bulkhead, j.cfg.Client.bulkhead}) {
+		if b.tryEnter() {
+			held[i] = b
+		} else if timeout == nil {
+			timeout = time.After(j.cfg.BulkheadWait)
+		}
+		for held[i] == nil && err == nil {
+			lent := lender.lend(b)
+			select {
+			case b <- struct{}{}:
+				held[i] = b
+			case lent <- struct{}{}:
+				held[i] = lent
+			case lender = <-j.offers():
+			case <-timeout:
+				err = ErrBulkheadFull
+			case <-j.group.Context().Done():
+				err = context.Cause(j.group.Context())
+			}
+		}
+	}
+	if err != nil {
+		held.leave()
+	}
+	return held, err
+}
+
+// offers delivers the loads that have come to wait for this job.
+func (j *job[K, V]) offers() chan *load {
+	j.lendersOnce.Do(func() { j.lenders = make(chan *load, maxOffers) })
+	return j.lenders
+}
+
+const maxOffers = 8
+
+// offer lends a load's slots to a flight that it waits for, and to those ahead of that one.
+// The caller holds Executor.mu.
+func (f *flight[K, V]) offer(lender *load) {
+	for ; lender != nil && f != nil; f = f.before {
+		select {
+		case f.job.offers() <- lender:
+		default:
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 // Until done is closed, item belongs to the goroutine that runs the flight.
 type flight[K comparable, V any] struct {
 	item    model.Item[K, V]
+	job     *job[K, V]
 	done    chan struct{}
 	waiters atomic.Int32
 
@@ -56,12 +57,12 @@ func (r *reader[K, V]) board(items []*model.Item[K, V]) []seat[K, V] {
 	if len(items) == 0 {
 		return nil
 	}
-	parent := loadOf(r.ctx)
+	j := &job[K, V]{Executor: r.Executor, values: r.ctx, parent: loadOf(r.ctx), loader: r.loader}
 	seats := make([]seat[K, V], 0, len(items))
 	var started []*flight[K, V]
 	var refused []*model.Item[K, V]
 	for _, it := range items {
-		f, first, err := r.flightFor(it, parent)
+		f, first, err := r.flightFor(it, j)
 		if first {
 			started = append(started, f)
 		}
@@ -82,7 +83,6 @@ func (r *reader[K, V]) board(items []*model.Item[K, V]) []seat[K, V] {
 		}
 	}
 	if len(started) > 0 {
-		j := &job[K, V]{Executor: r.Executor, values: r.ctx, parent: parent, loader: r.loader}
 		r.group.Go(func() { j.run(started) })
 	}
 	if len(refused) > 0 {
@@ -92,14 +92,15 @@ func (r *reader[K, V]) board(items []*model.Item[K, V]) []seat[K, V] {
 }
 
 // flightFor joins or starts a flight. It returns none for a stale item whose refresh is under way.
-func (r *reader[K, V]) flightFor(it *model.Item[K, V], parent *load) (f *flight[K, V], first bool, err error) {
-	if r.loading(parent, it.Key) {
+func (r *reader[K, V]) flightFor(it *model.Item[K, V], j *job[K, V]) (f *flight[K, V], first bool, err error) {
+	if r.loading(j.parent, it.Key) {
 		return nil, false, ErrRecursiveLoad
 	}
 	stale := it.Seen.Detail == model.Stale
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	running := r.flights[it.Key]
+	running.offer(j.parent)
 	switch {
 	case it.Holding(): // everybody else waits for this lease
 	case stale && (running != nil || it.Seen.Leased()):
@@ -114,7 +115,7 @@ func (r *reader[K, V]) flightFor(it *model.Item[K, V], parent *load) (f *flight[
 	if r.inFlight >= r.cfg.MaxKeysInFlight {
 		return nil, false, ErrTooManyKeys
 	}
-	f = &flight[K, V]{done: make(chan struct{}), refresh: stale, before: running}
+	f = &flight[K, V]{job: j, done: make(chan struct{}), refresh: stale, before: running}
 	f.item.Key, f.item.Address, f.item.Seen = it.Key, it.Address, it.Seen
 	f.item.Attempt, f.item.Claim = it.Attempt, it.Claim
 	it.Attempt, it.Claim = "", model.ClaimNotNeeded

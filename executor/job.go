@@ -3,6 +3,8 @@ package executor
 import (
 	"context"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/fencecache/fencecache/internal/model"
 	"github.com/fencecache/fencecache/internal/mono"
@@ -18,6 +20,9 @@ type job[K comparable, V any] struct {
 	values context.Context
 	parent *load
 	loader Loader[K, V]
+
+	lendersOnce sync.Once
+	lenders     chan *load
 }
 
 // step is what a flight does next.
@@ -35,7 +40,7 @@ const (
 // run takes flights to their end. What it can load, it loads before it waits
 // for anybody, so overlapping batches cannot deadlock.
 func (j *job[K, V]) run(flights []*flight[K, V]) {
-	deadline := mono.Now().Add(j.cfg.LeaseWait)
+	deadline := mono.Now().Add(j.leaseWait())
 	var ready []*flight[K, V]
 	for len(flights) > 0 {
 		var by [steps][]*flight[K, V]
@@ -65,6 +70,17 @@ func (j *job[K, V]) run(flights []*flight[K, V]) {
 		}
 	}
 	j.loadAll(ready)
+}
+
+// leaseWait leaves a nested load time to run: the lease's holder may itself be
+// waiting for a lease that the outer load holds.
+func (j *job[K, V]) leaseWait() time.Duration {
+	if j.parent != nil {
+		if deadline, ok := j.values.Deadline(); ok {
+			return min(j.cfg.LeaseWait, time.Until(deadline)/2)
+		}
+	}
+	return j.cfg.LeaseWait
 }
 
 func (j *job[K, V]) next(f *flight[K, V], deadline mono.Time) step {

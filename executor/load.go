@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"regexp"
 	"slices"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 // The pauses before each new try of a load that came back below the floor.
 var reloadPauses = [...]time.Duration{20 * time.Millisecond, 50 * time.Millisecond, 130 * time.Millisecond, 300 * time.Millisecond}
+
+// A stack trace prints each frame's arguments, and one of them is the key.
+var frameArguments = regexp.MustCompile(`(?m)\([^()]*\)$`)
 
 // loaded is what a loader call returned.
 type loaded[K comparable, V any] struct {
@@ -29,7 +33,7 @@ type loaded[K comparable, V any] struct {
 // A loader that outstays its deadline loses its flights, so that others can
 // load the keys, but keeps its slots: it is still a call on the source.
 func (j *job[K, V]) load(flights []*flight[K, V]) {
-	held, err := j.enter(j.parent)
+	held, err := j.enter()
 	if err != nil {
 		j.cfg.Stats.Refusals.Add(int64(len(flights)))
 		j.abort(flights, err)
@@ -103,7 +107,8 @@ func (j *job[K, V]) call(ctx context.Context, keys []K, got *loaded[K, V]) {
 
 func (j *job[K, V]) failAll(flights []*flight[K, V], err error) {
 	if panicked, ok := errors.AsType[*model.PanicError](err); ok {
-		j.cfg.Stats.Warn("fencecache: a loader panicked", flights[0].item.Names[0], slog.String("stack", string(panicked.Stack)))
+		j.cfg.Stats.Warn("fencecache: a loader panicked", flights[0].item.Names[0],
+			slog.String("stack", string(frameArguments.ReplaceAll(panicked.Stack, nil))))
 	}
 	for _, f := range flights {
 		fail(&f.item, err)
