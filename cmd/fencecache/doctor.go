@@ -46,6 +46,7 @@ func (a *app) doctor(ctx context.Context, strict bool) error {
 		return err
 	}
 	defer s.Close()
+	reachable := s.Reachable() == nil // a check that fails may open the breaker
 	d := diagnosis{Findings: doctor.Run(ctx, s)}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -63,7 +64,7 @@ func (a *app) doctor(ctx context.Context, strict bool) error {
 			}
 		}
 	}
-	if s.Reachable() != nil {
+	if !reachable {
 		code = exitUnreachable
 	}
 	if err := a.print(d, d.write); err != nil {

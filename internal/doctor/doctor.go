@@ -78,6 +78,10 @@ func Run(ctx context.Context, s *inspect.Session) []Finding {
 		{"round trip", d.roundTrip, true},
 	}
 	nodes := s.Pool.Nodes()
+	var secret []Finding
+	if s.Reachable() == nil {
+		secret = named("secret", d.secret(ctx))
+	}
 	byCheck := make([][]Finding, len(checks))
 	for _, status := range nodes {
 		// A node that cannot be visited is not up either, which the topology tells.
@@ -95,9 +99,7 @@ func Run(ctx context.Context, s *inspect.Session) []Finding {
 	for i, check := range checks {
 		findings = append(findings, named(check.name, byCheck[i]...)...)
 	}
-	if s.Reachable() == nil {
-		findings = append(findings, named("secret", d.secret(ctx))...)
-	}
+	findings = append(findings, secret...)
 	for i := range findings {
 		if len(findings[i].Nodes) == len(nodes) {
 			findings[i].Nodes = nil

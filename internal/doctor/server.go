@@ -72,18 +72,18 @@ func (d *doctor) eviction(ctx context.Context, n node) Finding {
 	}
 	policy := info["maxmemory_policy"]
 	limit, _ := strconv.ParseUint(info["maxmemory"], 10, 64)
-	const remedy = "Set maxmemory-policy to allkeys-lru or allkeys-lfu; to volatile-lru if Redis also holds keys that must stay."
+	const remedy = "maxmemory-policy to allkeys-lru, or to volatile-lru if Redis also holds keys that must stay."
 	switch {
 	case inspect.Denied(err):
 		return found(Skip, "Grant +info.", "not checked: the account may not run INFO")
 	case policy == "":
 		return found(Skip, "Look up maxmemory and maxmemory-policy in the server's settings.", "not checked: the server does not tell its policy")
 	case limit == 0:
-		return found(Warn, "Set maxmemory. "+remedy, "no maxmemory: only TTLs bound the cache, and the server can run out of memory")
+		return found(Warn, "Set maxmemory, and "+remedy, "no maxmemory: only TTLs bound the cache, and the server can run out of memory")
 	case policy == "noeviction":
-		return found(Warn, remedy, "noeviction: once %s are used, fills are refused and misses go to the source", humanize.IBytes(limit))
+		return found(Warn, "Set "+remedy, "noeviction: once %s are used, fills are refused and misses go to the source", humanize.IBytes(limit))
 	case !strings.HasSuffix(policy, "-lru") && !strings.HasSuffix(policy, "-lfu"):
-		return found(Warn, remedy, "%s evicts keys in use; that is safe, but a lost generation or placeholder costs loads", policy)
+		return found(Warn, "Set "+remedy, "%s evicts keys in use; that is safe, but a lost generation or placeholder costs loads", policy)
 	}
 	return ok("%s within %s", policy, humanize.IBytes(limit))
 }

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/fencecache/fencecache/fencecachetest"
+	"github.com/fencecache/fencecache/internal/testserver"
+)
+
+func TestInvalidateTakesAListAsItWasSaved(t *testing.T) {
+	t.Parallel()
+	cache := fencecachetest.New(t)
+	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client, "product")
+	all := []string{"a", " b ", "b", `say "c"`, "typed", "-5", "spared", "acme:1"}
+	product.read(1, all...)
+
+	out := sh.piping("\ufeffa\r\n\r\n b \r\n\"say \"\"c\"\"\"").exits(0, "invalidate", "product", "typed", "-", "--", "-5")
+	assert.Equal(t, "Invalidated 5 keys of region product.\n", out.stdout)
+	assert.Contains(t, out.stderr, "2 lines with spaces, quotes")
+	assert.Equal(t, []int64{2, 2, 2, 2, 2, 2, 1, 1}, product.read(2, all...))
+
+	assert.Contains(t, sh.piping("acme\n").exits(0, "invalidate", "product", "--tag", "-").stderr, "every region")
+	assert.Equal(t, []int64{1, 3}, product.read(3, "spared", "acme:1"))
+
+	assert.Contains(t, sh.piping("spared\ncaf\xe9\n").exits(exitUsage, "invalidate", "product", "-").stderr, "line 2 is not UTF-8")
+	assert.Contains(t, sh.piping("\r\n").exits(exitUsage, "invalidate", "product", "-").stderr, "empty")
+	assert.Contains(t, sh.piping("spared,Tea\n").exits(0, "invalidate", "product", "-").stderr, "line 1 has a comma")
+	assert.Equal(t, []int64{1}, product.read(4, "spared"))
+}
+
+func TestInvalidateReportsProgressOnALongList(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testserver.Options{})
+	product := newWords(t, s.pod, "product")
+	edges := []string{"0", "9999", "10000", "24999", "25000"}
+	product.read(1, edges...)
+	var list strings.Builder
+	for i := range 25_000 {
+		fmt.Fprintln(&list, i)
+	}
+
+	out := s.piping(list.String()).exits(0, "invalidate", "product", "-")
+	assert.Equal(t, "10,000 of 25,000 keys (40%)\n20,000 of 25,000 keys (80%)\n", out.stderr)
+	assert.Equal(t, []int64{2, 2, 2, 2, 1}, product.read(2, edges...))
+}
+
+func TestInvalidateAllNeedsAConfirmation(t *testing.T) {
+	t.Parallel()
+	cache := fencecachetest.New(t)
+	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client, "product")
+	product.read(1, "a")
+
+	assert.Contains(t, sh.piping("y\n").exits(exitDeclined, "invalidate", "product", "--all").stderr, "--yes")
+	for _, answer := range []string{"", "\n", "no\n"} {
+		sh.typing(answer).exits(exitDeclined, "invalidate", "product", "--all")
+	}
+	assert.Equal(t, []int64{1}, product.read(2, "a"))
+
+	assert.Contains(t, sh.typing(" Yes\r\n").exits(0, "invalidate", "product", "--all").stderr, "region product in namespace test?")
+	assert.Equal(t, []int64{2}, product.read(2, "a"))
+}
+
+func TestInvalidateNoticesATypo(t *testing.T) {
+	t.Parallel()
+	cache := fencecachetest.New(t)
+	sh := newShell(t, cache.Config())
+	newWords(t, cache.Client, "product").read(1, "a")
+
+	assert.Contains(t, sh.exits(0, "invalidate", "prodcut", "a").stderr, `holds nothing of region "prodcut"`)
+	assert.False(t, *jsonOf[invalidation](sh, 0, "invalidate", "prodcut", "--all", "-y").RegionFound)
+	assert.Equal(t, outcome{stdout: "Invalidated 1 key of region product. Nothing of it was cached.\n"}, sh.exits(0, "invalidate", "product", "A"))
+	assert.Equal(t, invalidation{Region: "product", Keys: 1, Removed: true, RegionFound: new(true)}, jsonOf[invalidation](sh, 0, "invalidate", "product", "a"))
+}
+
+func TestAnotherIdentityIsAnError(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testserver.Options{Engine: testserver.Miniredis})
+	old := newWords(t, s.pod, "product")
+	old.read(1, "a")
+	s.awaitFleet(1)
+	for _, sh := range []shell{s.with("SECRET", wrongSecret), s.with("KEY_VERSION", "2")} {
+		for _, command := range []string{"inspect product a", "invalidate product a", "invalidate --tag t", "doctor"} {
+			out := sh.exits(exitIdentity, strings.Fields(command)...)
+			assert.Contains(t, out.stdout+out.stderr, "--key-version")
+		}
+	}
+
+	cfg := s.config
+	cfg.Secret, cfg.KeyVersion = []byte(wrongSecret), 2
+	rotated := newWords(t, startPod(t, cfg), "product")
+	rotated.read(1, "a")
+	s.awaitFleet(2)
+	s.exits(exitIdentity, "invalidate", "product", "b")
+	assert.Contains(t, s.exits(0, "inspect", "product", "a").stderr, "This is the entry under v1:")
+
+	both := s.with("ALSO_SECRET", wrongSecret).with("ALSO_KEY_VERSION", "v2")
+	assert.Contains(t, both.exits(0, "doctor").stdout, "several identities")
+	both.exits(0, "invalidate", "product", "a")
+	assert.Equal(t, []int64{2}, old.read(2, "a"))
+	assert.Equal(t, []int64{2}, rotated.read(2, "a"))
+}
