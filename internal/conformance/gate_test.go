@@ -61,7 +61,7 @@ func (g *gate) cut() {
 	}
 }
 
-// dropReplies lets commands reach Redis, and breaks each connection in place of its next reply.
+// dropReplies lets commands reach Redis, and breaks each connection in place of its next reply, held or not.
 func (g *gate) dropReplies() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -167,12 +167,9 @@ func (c *gateConn) Read(p []byte) (int, error) {
 	}
 	g := c.gate
 	g.mu.Lock()
-	dropping, hold, triggered := g.dropping, g.hold, c.triggered
+	hold, triggered := g.hold, c.triggered
 	g.mu.Unlock()
 	switch {
-	case dropping:
-		_ = c.tcp.Close()
-		return 0, errGateCut
 	case triggered != nil:
 		triggered.catch()
 		<-triggered.released
@@ -187,6 +184,12 @@ func (c *gateConn) Read(p []byte) (int, error) {
 				return 0, net.ErrClosed
 			}
 		}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.dropping {
+		_ = c.tcp.Close()
+		return 0, errGateCut
 	}
 	return n, err
 }

@@ -1,0 +1,109 @@
+package conformance
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/fencecache/fencecache"
+)
+
+func TestShutdownDrainsPendingInvalidations(t *testing.T) {
+	onSome(t, writeTopologies, func(t *testing.T, e *env) {
+		db, reader := newSource(), e.products(tagged)
+		row := db.commit(1, 10000)
+		for name, invalidate := range invalidations {
+			writer := newWritePod(e, tagged)
+			warm(t, reader, 1, db)
+			slow := db.slow()
+			loading := fetchAsync(t.Context(), writer.products, 2, slow.load)
+			<-slow.read
+			writer.isolate()
+			row = db.commit(1, row.Price+1)
+			require.Error(t, invalidate(t.Context(), writer.products))
+
+			done := make(chan error, 1)
+			go func() { done <- writer.client.Shutdown(t.Context()) }()
+			require.ErrorIs(t, (<-loading).err, fencecache.ErrClosed, "the shutdown has begun")
+			writer.gate.restore()
+			require.NoError(t, <-done, name)
+			require.Equal(t, row, fetch(t, reader, 1, db).Value, name)
+			require.NoError(t, reader.Invalidate(t.Context(), 2))
+		}
+	})
+}
+
+func TestCloseReportsWhatIsLeft(t *testing.T) {
+	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+		pod := newWritePod(e, productConfig{})
+		started, stubborn := make(chan struct{}), make(chan struct{})
+		defer close(stubborn)
+		loading := fetchAsync(t.Context(), pod.products, 9, func(context.Context, int64) (product, error) {
+			close(started)
+			<-stubborn
+			return product{}, nil
+		})
+		<-started
+		pod.isolate()
+		require.Error(t, pod.Invalidate(t.Context(), 1, 2, 3))
+
+		err := pod.client.Close()
+		var left *fencecache.ShutdownError
+		require.ErrorAs(t, err, &left)
+		require.Equal(t, fencecache.ShutdownError{PendingInvalidations: 3, LoadersRunning: true}, *left)
+		require.Equal(t, err, pod.client.Close())
+		require.ErrorIs(t, (<-loading).err, fencecache.ErrClosed)
+	})
+}
+
+func TestShutdownEndsWithItsContextWhileRedisHangs(t *testing.T) {
+	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+		const commandTimeout = 10 * time.Second
+		pod := newWritePod(e, productConfig{}, func(c *fencecache.Config) { c.CommandTimeout = commandTimeout })
+		pod.isolate()
+		require.Error(t, pod.Invalidate(t.Context(), 1))
+		retry := pod.gate.holdRepliesTo(":hv1:")
+		pod.gate.reconnect()
+		<-retry.caught
+		pod.gate.holdReplies()
+
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		context.AfterFunc(ctx, retry.release)
+		started := time.Now()
+		_ = pod.client.Shutdown(ctx)
+		require.Less(t, time.Since(started), commandTimeout/2)
+	})
+}
+
+func TestShutdownReleasesLeases(t *testing.T) {
+	onSome(t, writeTopologies, func(t *testing.T, e *env) {
+		db, leaving, staying := newSource(), newWritePod(e, productConfig{}), newWritePod(e, productConfig{})
+		db.commit(1, 10000)
+		slow := db.slow()
+		loading := fetchAsync(t.Context(), leaving.products, 1, slow.load)
+		<-slow.read
+		require.NotRegexp(t, ",,;$", writeOnlyEntry(e), "the entry names the lease's owner")
+
+		require.NoError(t, leaving.client.Shutdown(t.Context()))
+		require.ErrorIs(t, (<-loading).err, fencecache.ErrClosed)
+		require.Regexp(t, ",,;$", writeOnlyEntry(e))
+		require.True(t, fetch(t, staying.products, 1, db).Stored)
+	})
+}
+
+func TestInvalidationAfterCloseIsAnError(t *testing.T) {
+	onSome(t, writeTopologies, func(t *testing.T, e *env) {
+		pod := newWritePod(e, writeRevised)
+		require.NoError(t, pod.client.Close())
+		for name, invalidate := range invalidations {
+			err := invalidate(t.Context(), pod.products)
+			require.ErrorIs(t, err, fencecache.ErrNotApplied, name)
+			require.ErrorIs(t, err, fencecache.ErrClosed, name)
+		}
+		_, err := pod.SetIfNewer(t.Context(), 1, product{})
+		require.ErrorIs(t, err, fencecache.ErrClosed)
+	})
+}
