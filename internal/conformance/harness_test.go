@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -62,8 +63,33 @@ type env struct {
 // each runs test on every server, in parallel.
 func each(t *testing.T, test func(t *testing.T, e *env)) {
 	t.Helper()
+	runOn(t, servers, test)
+}
+
+// onSome is each for the named servers only.
+func onSome(t *testing.T, names []string, test func(t *testing.T, e *env)) {
+	t.Helper()
+	chosen := slices.DeleteFunc(slices.Clone(servers), func(s *server) bool { return !slices.Contains(names, s.name) })
+	require.Len(t, chosen, len(names), "unknown server among %v", names)
+	runOn(t, chosen, test)
+}
+
+// onTwo is for heavy tests, and for those whose subject is in the process.
+func onTwo(t *testing.T, test func(t *testing.T, e *env)) {
+	t.Helper()
+	onSome(t, []string{"miniredis", "redis7-standalone"}, test)
+}
+
+// onThree is onTwo and a Cluster.
+func onThree(t *testing.T, test func(t *testing.T, e *env)) {
+	t.Helper()
+	onSome(t, []string{"miniredis", "redis7-standalone", "valkey8-cluster"}, test)
+}
+
+func runOn(t *testing.T, chosen []*server, test func(t *testing.T, e *env)) {
+	t.Helper()
 	t.Parallel()
-	for _, s := range servers {
+	for _, s := range chosen {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			s.once.Do(func() { s.deployment, s.err = testserver.Start(context.Background(), s.options) })
