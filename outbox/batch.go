@@ -11,7 +11,7 @@ import (
 
 // A tag or a region is a Redis key in every shard. This many of them take about
 // as long as a full batch of keys, which keeps a batch far from ClaimTimeout.
-const wideTargetsPerBatch = 4 * defaultBatchSize / keys.Shards
+const wideTargetsPerBatch = 4 * DefaultBatchSize / keys.Shards
 
 // fate is what became of a row in one batch.
 type fate uint8

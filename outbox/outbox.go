@@ -22,14 +22,18 @@ import (
 	"github.com/fencecache/fencecache"
 )
 
+// The defaults of [Config].
 const (
-	defaultBatchSize    = 4096
-	maxBatchSize        = 65536
-	defaultPollInterval = 500 * time.Millisecond
-	minPollInterval     = 10 * time.Millisecond
-	defaultClaimTimeout = 10 * time.Second
-	minClaimTimeout     = time.Second
-	maxClaimTimeout     = time.Hour
+	DefaultBatchSize    = 4096
+	DefaultPollInterval = 500 * time.Millisecond
+	DefaultClaimTimeout = 10 * time.Second
+)
+
+const (
+	maxBatchSize    = 65536
+	minPollInterval = 10 * time.Millisecond
+	minClaimTimeout = time.Second
+	maxClaimTimeout = time.Hour
 )
 
 // Config configures an [Outbox]. The zero value works.
@@ -62,9 +66,9 @@ type Outbox struct {
 
 // New checks the config. It contacts neither PostgreSQL nor Redis.
 func New(client *fencecache.Client, cfg Config) (*Outbox, error) {
-	cfg.BatchSize = cmp.Or(cfg.BatchSize, defaultBatchSize)
-	cfg.PollInterval = cmp.Or(cfg.PollInterval, defaultPollInterval)
-	cfg.ClaimTimeout = cmp.Or(cfg.ClaimTimeout, defaultClaimTimeout)
+	cfg.BatchSize = cmp.Or(cfg.BatchSize, DefaultBatchSize)
+	cfg.PollInterval = cmp.Or(cfg.PollInterval, DefaultPollInterval)
+	cfg.ClaimTimeout = cmp.Or(cfg.ClaimTimeout, DefaultClaimTimeout)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	if cfg.MeterProvider == nil {
 		cfg.MeterProvider = otel.GetMeterProvider()

@@ -30,6 +30,8 @@ func (a *app) commands() []*cobra.Command {
 		a.clearFloorsCommand(),
 		a.doctorCommand(),
 		a.statsCommand(),
+		a.relayCommand(),
+		a.outboxCommand(),
 		a.scriptsCommand(),
 		a.demoCommand(),
 	}
