@@ -91,5 +91,6 @@ func (e *ShutdownError) Error() string {
 }
 
 // Permanent marks a loader error for which a stale value must not be served,
-// such as "access denied". Every other error is transient. Permanent(nil) is nil.
+// such as "access denied". Every other error is transient. After a
+// background refresh, it drops the stale value. Permanent(nil) is nil.
 func Permanent(err error) error { return executor.Permanent(err) }

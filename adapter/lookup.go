@@ -85,7 +85,7 @@ func (s *Store[K, V]) Observe(items []*model.Item[K, V], claim bool) {
 func (s *Store[K, V]) exchange(ctx context.Context, items []*model.Item[K, V], ops []*conn.Op) error {
 	b := s.backend
 	b.fleet.join()
-	if b.Pending() == 0 {
+	if b.Pending() == 0 || b.group.Context().Err() != nil {
 		return b.pool.Do(ctx, ops)
 	}
 	var allowed []*conn.Op

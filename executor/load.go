@@ -118,6 +118,9 @@ func (j *job[K, V]) failAll(flights []*flight[K, V], err error) {
 
 func (j *job[K, V]) record(flights []*flight[K, V], l *keyedLoad[K], got *loaded[K, V]) {
 	if got.err != nil {
+		if j.cfg.BackgroundRefresh && !transient(got.err) {
+			j.dropStale(flights)
+		}
 		j.failAll(flights, got.err)
 		return
 	}
@@ -146,6 +149,18 @@ func (j *job[K, V]) record(flights []*flight[K, V], l *keyedLoad[K], got *loaded
 	if len(again) > 0 {
 		j.group.Go(func() { j.reload(again) })
 	}
+}
+
+// dropStale lets the next caller meet a permanent error that nobody waited for.
+func (j *job[K, V]) dropStale(flights []*flight[K, V]) {
+	var stale []*model.Item[K, V]
+	for _, f := range flights {
+		if f.item.Seen.Detail == model.Stale {
+			f.item.Fill = model.Fill{Absent: true, Declined: true}
+			stale = append(stale, &f.item)
+		}
+	}
+	j.store.Record(stale)
 }
 
 // conclude turns a recorded fill into the item's result.
