@@ -41,7 +41,8 @@ func TestBareSQLReachesEveryPod(t *testing.T) {
 		w.exec(step.sql)
 		w.awaitDrained()
 		for _, p := range pods {
-			require.Equal(t, step.after, [3]int64{p.price(1), p.price(2), p.price(3)}, step.sql)
+			got := [3]int64{p.price(1), p.price(2), p.price(3)}
+			require.Equal(t, step.after, got, step.sql)
 		}
 		before = step.after
 	}
