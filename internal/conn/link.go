@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -47,6 +48,8 @@ func (n *node) connect() (*link, error) {
 		err = directErr
 	}
 	if err != nil {
+		// One lane's refusal cuts the other, whose error then says nothing.
+		err = cmp.Or(context.Cause(l.ctx), err)
 		l.close(err)
 		return nil, err
 	}
