@@ -8,7 +8,9 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard bench/go.mod))
 # Runs every test, on real servers where Docker can start them, and lists what it had to skip.
 test:
 	@skipped=$$(mktemp) && trap 'rm -f "$$skipped"' EXIT; \
-	FENCECACHE_TEST_SKIP_LOG=$$skipped go test -race -count=1 $(TESTFLAGS) ./...; status=$$?; \
+	status=0; for module in $(MODULES); do \
+		FENCECACHE_TEST_SKIP_LOG=$$skipped go -C $$module test -race -count=1 $(TESTFLAGS) ./... || status=1; \
+	done; \
 	if [ -s "$$skipped" ]; then \
 		echo; echo "SKIPPED: the tests that need these servers did not run. The ones on miniredis did."; \
 		sort -u "$$skipped" | sed 's/^start /  /'; \
@@ -21,8 +23,9 @@ lint:
 		(cd $$module && go build -o /dev/null ./... && $(GOLANGCI_LINT) run ./...) || exit 1; \
 	done
 
+# BENCHFLAGS=-help lists the flags. Files that they name are relative to bench/.
 bench:
-	cd bench && go run .
+	go -C bench run . $(BENCHFLAGS)
 
 demo:
 	go run ./cmd/fencecache demo

@@ -39,7 +39,7 @@ func parseOptions(args []string) (*options, error) {
 	f.IntVar(&o.rounds, "rounds", 3, "turns of each entrant")
 	f.DurationVar(&o.duration, "duration", 150*time.Millisecond, "length of a timed turn; some rows take a multiple of it")
 	f.Float64Var(&o.scale, "scale", 1, "factor on the number of keys, which sets the length of a turn that reads each key once")
-	f.DurationVar(&o.churn, "churn", 0, "add the churn row, for this long, as in 10m")
+	f.DurationVar(&o.churn, "churn", 0, "add the churn row, for this long, as in 10m; under 2m the near cache is still filling")
 	f.Func("peer-codec", "`codec` of rueidisaside and plain rueidis: json or msgpack (default json)", oneOf(&o.peerCodec, "json", "msgpack"))
 	f.StringVar(&o.url, "url", "", "use this server instead of starting one; only keys of this run are touched")
 	f.Func("engine", "`server` to start: redis7, redis8 or valkey8 (default redis7)", oneOf(&o.engine, testserver.Redis7, testserver.Redis8, testserver.Valkey8))

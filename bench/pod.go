@@ -44,12 +44,6 @@ func byID[V any](values valueKind[V]) workload[int64, V] {
 	return workload[int64, V]{keys: integerKeys, values: values}
 }
 
-// with returns a changed copy.
-func (w workload[K, V]) with(change func(*workload[K, V])) workload[K, V] {
-	change(&w)
-	return w
-}
-
 // A pod is one client of some library. Its reads check the values that they get.
 type pod struct {
 	// read glances at the value, and verify inspects it.
@@ -92,13 +86,13 @@ func (p *pod) fill(n int) error {
 }
 
 // heat reads keys 0 to n-1 often enough for any library to keep a local copy.
-func (p *pod) heat(n int) error {
-	return once(32, 0, n, func(i int) (int64, error) {
-		for range 3 {
-			if _, err := p.read(i); err != nil {
-				return 0, err
-			}
+func (p *pod) heat(n int) error { return once(32, 0, n, thrice(p.read)).err }
+
+func thrice(read op) op {
+	return func(i int) (version int64, err error) {
+		for n := 0; n < 3 && err == nil; n++ {
+			version, err = read(i)
 		}
-		return 0, nil
-	}).err
+		return version, err
+	}
 }

@@ -13,7 +13,7 @@ import (
 func (w workload[K, V]) openOurs(t *trial) (*pod, error) {
 	cfg := fencecache.Config{
 		URL: t.url, Namespace: t.prefix, Secret: []byte("a secret only for benchmarks"),
-		CommandTimeout: t.commandTimeout, SteadyRenewal: w.steadyRenewal,
+		CommandTimeout: t.timeout, SteadyRenewal: w.steadyRenewal,
 	}
 	var metrics *sdkmetric.ManualReader
 	if w.metrics {
@@ -55,7 +55,7 @@ func (w workload[K, V]) openOurs(t *trial) (*pod, error) {
 
 func (w workload[K, V]) reader(t *trial, region *fencecache.Region[K, V], check check[V]) op {
 	key := w.keys.key
-	load := func(_ context.Context, key K) (V, error) { return w.load(t, w.keys.number(key)), nil }
+	load := func(_ context.Context, key K) (V, error) { return w.load(t, w.keys.number(key)), nil } //nolint:unparam // a loader's signature
 	if w.fetch {
 		return func(i int) (int64, error) {
 			result, err := region.Fetch(background, key(i), load)
@@ -75,7 +75,7 @@ func (w workload[K, V]) reader(t *trial, region *fencecache.Region[K, V], check 
 }
 
 func (w workload[K, V]) batchReader(t *trial, region *fencecache.Region[K, V]) func(lo, hi int) error {
-	load := func(_ context.Context, keys []K) (map[K]V, error) {
+	load := func(_ context.Context, keys []K) (map[K]V, error) { //nolint:unparam // a loader's signature
 		values := make(map[K]V, len(keys))
 		for _, key := range keys {
 			values[key] = w.load(t, w.keys.number(key))

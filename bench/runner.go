@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,7 +75,7 @@ func (r *runner) runRow(row row) (_ *result, err error) {
 		// Each round starts one entrant later, so that nobody always goes first.
 		i := (turn + turn/n) % n
 		t := &trial{
-			runner: r, entrant: row.entrants[i], url: url, stock: &stocks[i], figures: figures{},
+			runner: r, entrant: row.entrants[i], url: url, stock: &stocks[i], figures: figures{}, timeout: r.commandTimeout,
 			prefix: fmt.Sprintf("%s:%02d", rowPrefix, turn),
 			length: r.duration * time.Duration(max(row.stretch, 1)),
 		}
@@ -82,7 +83,7 @@ func (r *runner) runRow(row row) (_ *result, err error) {
 			return nil, fmt.Errorf("%s: %w", t.entrant.name, err)
 		}
 		res.lines[i].add(t.figures, t.faults)
-		if stocks[i].prefix == "" {
+		if !slices.ContainsFunc(stocks, func(s stock) bool { return s.prefix != "" }) {
 			if err := r.server.clear(rowPrefix); err != nil {
 				return nil, err
 			}

@@ -20,6 +20,55 @@ func hotHits(keys, callers int) scenario {
 	}
 }
 
+// workingSet reads cached keys, of which only some fit in a local cache.
+func workingSet(keys int, popularity distribution) scenario {
+	return func(t *trial) error {
+		keys := t.scaled(keys)
+		p, err := t.openStocked(keys)
+		if err != nil {
+			return err
+		}
+		l := &loop{callers: 64, ops: []op{p.read}, sequence: popularity(keys)}
+		// A number of reads rather than a time, so that a slower library's local cache gets as full.
+		warm := func(n int) (int64, error) { return p.read(int(l.sequence[n])) }
+		if err := once(l.callers, 0, keys/2, warm).err; err != nil {
+			return err
+		}
+		return t.measureLoop(p, keys, l)
+	}
+}
+
+// quiet reads keys that the client has read before, at a low rate.
+func quiet(perSecond int) scenario {
+	return func(t *trial) error {
+		const keys = 100
+		p, err := t.open()
+		if err != nil {
+			return err
+		}
+		if err := p.heat(keys); err != nil {
+			return err
+		}
+		sequence := uniform(keys)
+		_, err = t.measure(func() tally { return paced(perSecond, t.length, sequence, p.read) })
+		t.audit(p, keys, 0)
+		return err
+	}
+}
+
+// overhead is the hot-hit loop with a slice in place of a cache.
+func overhead(t *trial) error {
+	values := span(0, hotKeys, func(i int) product { return products.build(i, 0) })
+	key, glance := standard.keys.key, products.glance
+	l := &loop{callers: 2, sequence: uniform(hotKeys), ops: []op{func(i int) (int64, error) { return glance(values[key(i)], i) }}}
+	if err := l.warm(t.length / 5); err != nil {
+		return err
+	}
+	_, err := t.measure(func() tally { return l.run(t.length) })
+	t.figures.drop(localShare, loads, redisCPU, commands)
+	return err
+}
+
 func (t *trial) measureLoop(p *pod, keys int, l *loop) error {
 	if err := l.warm(t.length / 5); err != nil {
 		return err

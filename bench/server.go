@@ -102,7 +102,7 @@ func (s *server) proxiable() bool {
 func info(node rueidis.Client) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(background, adminTimeout)
 	defer cancel()
-	text, err := node.Do(ctx, node.B().Info().Build()).ToString()
+	text, err := node.Do(ctx, node.B().Info().Section("all").Build()).ToString()
 	if err != nil {
 		return nil, fmt.Errorf("INFO: %w", err)
 	}
@@ -139,7 +139,10 @@ func (s *server) usage() (usage, error) {
 		}
 		u.cpu += (number("used_cpu_sys") + number("used_cpu_user")) * float64(time.Second)
 		u.commands += number("total_commands_processed")
-		u.lookups += number("keyspace_hits") + number("keyspace_misses")
+		// rueidisaside sends a PTTL with each GET, which counts as a second lookup.
+		var ttlLookups float64
+		_, _ = fmt.Sscanf(fields["cmdstat_pttl"], "calls=%g", &ttlLookups)
+		u.lookups += number("keyspace_hits") + number("keyspace_misses") - ttlLookups
 		u.memory += number("used_memory") - number("mem_clients_normal")
 	}
 	return u, nil

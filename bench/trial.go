@@ -14,9 +14,11 @@ type trial struct {
 	// prefix starts every Redis key.
 	prefix string
 	length time.Duration
-	source source
-	stock  *stock
-	pods   []*pod
+	// timeout is the CommandTimeout of the next fencecache client.
+	timeout time.Duration
+	source  source
+	stock   *stock
+	pods    []*pod
 
 	figures figures
 	faults  []string
@@ -57,7 +59,10 @@ func (t *trial) scaled(keys int) int { return max(int(float64(keys)*t.scale), mi
 
 // fill puts keys 0 to n-1 in Redis, through a client that it closes.
 func (t *trial) fill(n int) error {
+	// After a timeout fencecache would carry on without Redis, and leave keys out.
+	t.timeout = adminTimeout
 	p, err := t.open()
+	t.timeout = t.commandTimeout
 	if err != nil {
 		return err
 	}
