@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -104,6 +105,11 @@ func (n *Node) Start(ctx context.Context) error {
 
 // Snapshot saves the data that the next Start will load.
 func (n *Node) Snapshot(ctx context.Context) error { return n.exec(ctx, "SAVE") }
+
+// LimitMemory sets maxmemory and the policy that applies past it. Zero lifts the limit.
+func (n *Node) LimitMemory(ctx context.Context, bytes int, policy string) error {
+	return n.exec(ctx, "CONFIG", "SET", "maxmemory-policy", policy, "maxmemory", strconv.Itoa(bytes))
+}
 
 // CutOff breaks a replica's link to its primary until Reconnect, so that it misses writes. It still answers, and can
 // be promoted: in a Cluster at any time, by sentinels within 10 s.

@@ -63,6 +63,14 @@ func (d *Deployment) PrimaryOf(ctx context.Context, key string) (*Node, error) {
 	return d.ownerOf(ctx, Slot(key))
 }
 
+// OwnedBy returns those of the keys that a primary owns.
+func (d *Deployment) OwnedBy(ctx context.Context, primary *Node, keys []string) ([]string, error) {
+	shards, err := d.shards(ctx)
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		return !slices.ContainsFunc(shards, func(s shard) bool { return s.primary == primary && s.owns(Slot(key)) })
+	}), err
+}
+
 // ReplicaOf returns the replica of a current primary.
 func (d *Deployment) ReplicaOf(ctx context.Context, primary *Node) (*Node, error) {
 	shards, err := d.shards(ctx)
