@@ -72,7 +72,7 @@ func TestDoctorAndStatsOnAServerThatIsSetUpBadly(t *testing.T) {
 		assert.Equal(t, c.want, jsonOf[diagnosis](s.shell, exitFailed, "doctor").worst("eviction").Status, c)
 	}
 
-	newWords(t, s.pod, "product").read(1, "a")
+	newWords(t, s.pod).read(1, "a")
 	s.admin("ACL", "SETUSER", "default", "-memory")
 	out := s.exits(0, "stats")
 	assert.Regexp(t, `product +v1 +\S+ +1 +1 +-\n`, out.stdout)

@@ -67,7 +67,7 @@ func (a *app) fail(err error) int {
 }
 
 var (
-	urlLogin    = regexp.MustCompile(`://[^\n\[]*@`)
+	urlLogin    = regexp.MustCompile(`://[^\[].*@`) // but not the pattern in our own advice
 	urlPassword = regexp.MustCompile(`(?i)(password=)[^&\s"]+`)
 )
 

@@ -156,10 +156,10 @@ type words struct {
 	t *testing.T
 }
 
-// newWords tags the key "a:b" with "a" and "tagged".
-func newWords(t *testing.T, pod *fencecache.Client, name string) words {
+// newWords makes the region "product". It tags the key "a:b" with "a" and "tagged".
+func newWords(t *testing.T, pod *fencecache.Client) words {
 	t.Helper()
-	region, err := fencecache.NewRegion(pod, name, fencecache.RegionConfig[string, int64]{
+	region, err := fencecache.NewRegion(pod, "product", fencecache.RegionConfig[string, int64]{
 		SoftTTL: time.Hour, HardTTL: 2 * time.Hour, DisableJitter: true, Revision: func(v int64) int64 { return v },
 		Tags: func(key string) []string {
 			if tenant, _, found := strings.Cut(key, ":"); found {

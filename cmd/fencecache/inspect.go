@@ -44,9 +44,17 @@ them all with --tag.`,
 			return a.inspect(cmd.Context(), args[0], args[1], tags, withValue)
 		},
 	}
+	cmd.SetFlagErrorFunc(explainDash)
 	cmd.Flags().StringArrayVar(&tags, "tag", nil, "a `TAG` of the entry; repeat it for each")
 	cmd.Flags().BoolVar(&withValue, "value", false, "show the stored value")
 	return cmd
+}
+
+func explainDash(_ *cobra.Command, err error) error {
+	if strings.HasPrefix(err.Error(), "unknown shorthand flag") {
+		return fmt.Errorf("%w; put -- before a key that starts with a dash", err)
+	}
+	return err
 }
 
 func wantArgs(names ...string) cobra.PositionalArgs {

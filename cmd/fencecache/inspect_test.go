@@ -19,7 +19,7 @@ import (
 func TestInspectFollowsAnEntryThroughItsLife(t *testing.T) {
 	t.Parallel()
 	cache := fencecachetest.New(t)
-	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client, "product")
+	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client)
 	look := func(want inspect.State) inspection {
 		t.Helper()
 		entry := jsonOf[inspection](sh, 0, "inspect", "product", "k")
@@ -70,7 +70,7 @@ func TestInspectFollowsAnEntryThroughItsLife(t *testing.T) {
 func TestInspectSaysWhatItCannotTellOfTags(t *testing.T) {
 	t.Parallel()
 	cache := fencecachetest.New(t)
-	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client, "product")
+	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client)
 	product.read(1, "acme:1")
 	both := []string{"inspect", "product", "acme:1", "--tag", "tagged", "--tag", "acme"}
 
@@ -88,7 +88,7 @@ func TestInspectSaysWhatItCannotTellOfTags(t *testing.T) {
 func TestInspectOnEntriesThatPodsCannotUse(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, testserver.Options{Engine: testserver.Miniredis})
-	newWords(t, s.pod, "product").read(1, "k")
+	newWords(t, s.pod).read(1, "k")
 	key := jsonOf[inspection](s.shell, 0, "inspect", "product", "k").RedisKey
 	good, err := s.Miniredis.Get(key)
 	require.NoError(t, err)
@@ -138,12 +138,12 @@ func TestInspectShowsValuesReadably(t *testing.T) {
 	cacheValue(t, pod, "bytes", fencecache.RegionConfig[string, []byte]{}, []byte{0x01})
 	cacheValue(t, pod, "nil", fencecache.RegionConfig[string, []byte]{}, nil)
 	cacheValue(t, pod, "negative", fencecache.RegionConfig[string, int]{}, -22)
-	cacheValue(t, pod, "struct", fencecache.RegionConfig[string, product]{}, product{"tea", 120})
+	cacheValue(t, pod, "struct", fencecache.RegionConfig[string, product]{}, product{"thé 🍵\\u00e9\u0085", 120})
 	cacheValue(t, pod, "json", fencecache.RegionConfig[string, product]{Codec: asJSON}, product{"tea", 120})
 	for key, want := range map[string][2]string{
 		"text": {"text", "a\tthé"}, "digit": {"text", "5"}, "escape": {"hex", "1b5b324a"}, "compressed": {"text", long},
 		"bytes": {"hex", "01"}, "nil": {"nil", "nil"}, "negative": {"ambiguous", "5 as JSON, -22 as CBOR"},
-		"struct": {"cbor", `["tea", 120]`}, "json": {"json", `{"Name":"tea","Price":120}`},
+		"struct": {"cbor", `["thé 🍵\\u00e9\u0085", 120]`}, "json": {"json", `{"Name":"tea","Price":120}`},
 	} {
 		value := jsonOf[inspection](sh, 0, "inspect", "values", key, "--value").Values[0]
 		assert.Equal(t, want, [2]string{value.Format, value.Text}, key)

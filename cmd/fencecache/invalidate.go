@@ -91,6 +91,7 @@ A line with spaces or quotes around it is invalidated both with and without them
 			return a.invalidate(cmd.Context(), &in)
 		},
 	}
+	cmd.SetFlagErrorFunc(explainDash)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&in.tags.typed, "tag", nil, "invalidate the entries with this `TAG`, in every region")
 	flags.BoolVar(&in.All, "all", false, "invalidate the whole region, after a confirmation")
@@ -180,8 +181,8 @@ func (a *app) readList(ctx context.Context, n *names, noun string) error {
 	if list.Doubtful > 0 {
 		a.notef("Note: %s with spaces, quotes or the like will be invalidated both as written and cleaned up.", count(list.Doubtful, "line"))
 	}
-	if list.FirstColumns > 0 {
-		a.notef("Warning: line %d has a comma, semicolon or tab. Each whole line is one %s; from a table, pass only that column.", list.FirstColumns, noun)
+	if list.FirstSuspect > 0 {
+		a.notef("Warning: line %d has a comma, semicolon, tab or unclosed quote. Each whole line is one %s; from a table, pass only that column.", list.FirstSuspect, noun)
 	}
 	n.typed, n.listed = slices.DeleteFunc(n.typed, func(text string) bool { return text == "-" }), list.Lines
 	return nil
@@ -228,7 +229,7 @@ func (in *invalidation) write(w io.Writer) {
 		fmt.Fprintf(w, " Fills older than revision %d will be refused.", *in.Before)
 	}
 	if !in.Removed {
-		fmt.Fprint(w, " Nothing of it was cached.")
+		fmt.Fprint(w, " None of that was cached.")
 	}
 	fmt.Fprintln(w)
 }

@@ -14,7 +14,7 @@ import (
 func TestInvalidateTakesAListAsItWasSaved(t *testing.T) {
 	t.Parallel()
 	cache := fencecachetest.New(t)
-	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client, "product")
+	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client)
 	all := []string{"a", " b ", "b", `say "c"`, "typed", "-5", "spared", "acme:1"}
 	product.read(1, all...)
 
@@ -35,7 +35,7 @@ func TestInvalidateTakesAListAsItWasSaved(t *testing.T) {
 func TestInvalidateReportsProgressOnALongList(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, testserver.Options{})
-	product := newWords(t, s.pod, "product")
+	product := newWords(t, s.pod)
 	edges := []string{"0", "9999", "10000", "24999", "25000"}
 	product.read(1, edges...)
 	var list strings.Builder
@@ -51,7 +51,7 @@ func TestInvalidateReportsProgressOnALongList(t *testing.T) {
 func TestInvalidateAllNeedsAConfirmation(t *testing.T) {
 	t.Parallel()
 	cache := fencecachetest.New(t)
-	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client, "product")
+	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client)
 	product.read(1, "a")
 
 	assert.Contains(t, sh.piping("y\n").exits(exitDeclined, "invalidate", "product", "--all").stderr, "--yes")
@@ -68,18 +68,18 @@ func TestInvalidateNoticesATypo(t *testing.T) {
 	t.Parallel()
 	cache := fencecachetest.New(t)
 	sh := newShell(t, cache.Config())
-	newWords(t, cache.Client, "product").read(1, "a")
+	newWords(t, cache.Client).read(1, "a")
 
 	assert.Contains(t, sh.exits(0, "invalidate", "prodcut", "a").stderr, `holds nothing of region "prodcut"`)
 	assert.False(t, *jsonOf[invalidation](sh, 0, "invalidate", "prodcut", "--all", "-y").RegionFound)
-	assert.Equal(t, outcome{stdout: "Invalidated 1 key of region product. Nothing of it was cached.\n"}, sh.exits(0, "invalidate", "product", "A"))
+	assert.Equal(t, outcome{stdout: "Invalidated 1 key of region product. None of that was cached.\n"}, sh.exits(0, "invalidate", "product", "A"))
 	assert.Equal(t, invalidation{Region: "product", Keys: 1, Removed: true, RegionFound: new(true)}, jsonOf[invalidation](sh, 0, "invalidate", "product", "a"))
 }
 
 func TestAnotherIdentityIsAnError(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, testserver.Options{Engine: testserver.Miniredis})
-	old := newWords(t, s.pod, "product")
+	old := newWords(t, s.pod)
 	old.read(1, "a")
 	s.awaitFleet(1)
 	for _, sh := range []shell{s.with("SECRET", wrongSecret), s.with("KEY_VERSION", "2")} {
@@ -91,7 +91,7 @@ func TestAnotherIdentityIsAnError(t *testing.T) {
 
 	cfg := s.config
 	cfg.Secret, cfg.KeyVersion = []byte(wrongSecret), 2
-	rotated := newWords(t, startPod(t, cfg), "product")
+	rotated := newWords(t, startPod(t, cfg))
 	rotated.read(1, "a")
 	s.awaitFleet(2)
 	s.exits(exitIdentity, "invalidate", "product", "b")

@@ -26,7 +26,7 @@ func TestEveryCommandOnEveryKindOfServer(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, opts)
 			s.checkLeavesNothing()
-			product := newWords(t, s.pod, "product")
+			product := newWords(t, s.pod)
 			product.read(1, "a", "b", "c", "acme:1", "other:1")
 			s.awaitFleet(1)
 			s.checkInspect()

@@ -37,7 +37,7 @@ func TestSecretsAsPeopleSaveThem(t *testing.T) {
 		},
 	} {
 		cache := fencecachetest.New(t, func(cfg *fencecache.Config) { cfg.Secret = []byte(secret) })
-		newWords(t, cache.Client, "product").read(1, "a")
+		newWords(t, cache.Client).read(1, "a")
 		for _, file := range files {
 			sh := newShell(t, cache.Config()).with("SECRET_FORMAT", file[0]).with("NAMESPACE", "test\r")
 			for _, entry := range []inspection{
@@ -77,6 +77,8 @@ func TestMisuseIsNamedAndGivesNoSecretAway(t *testing.T) {
 		{s.shell, append(look, "-url="+s.URL), "unknown shorthand"},
 		{s.shell, append(look, "--timeout=0"), "--timeout"},
 		{s.shell, []string{s.URL}, "unknown command"},
+		{s.shell, []string{"redis://:[ " + podPassword + "@" + s.Addrs()[0]}, "unknown command"},
+		{s.shell, []string{"invalidate", "product", "-5"}, "put -- before"},
 		{s.shell, []string{"doctor", podSecret}, "unknown command"},
 		{s.shell, []string{"inspcet"}, "Did you mean"},
 		{s.shell, look[:2], "takes REGION and KEY"},

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"regexp"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -64,6 +66,18 @@ func (e *Entry) Values() (values []Value) {
 	return values
 }
 
+// escapes matches an escaped backslash, a surrogate pair or one code unit.
+var escapes = regexp.MustCompile(`\\\\|\\ud[89ab]..\\u....|\\u....`)
+
+// unescapeLetter undoes the escaping of printable text outside ASCII.
+func unescapeLetter(escape string) string {
+	var text string
+	if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &text) != nil || !strings.ContainsFunc(text, unicode.IsPrint) {
+		return escape
+	}
+	return text
+}
+
 // render guesses the format, because an entry does not name its codec.
 func render(data []byte, storedAsIs bool) (format, text string) {
 	if data == nil {
@@ -78,7 +92,7 @@ func render(data []byte, storedAsIs bool) (format, text string) {
 		case isJSON:
 			return "json", string(data)
 		case err == nil:
-			return "cbor", notation
+			return "cbor", escapes.ReplaceAllStringFunc(notation, unescapeLetter)
 		}
 	}
 	if readable {

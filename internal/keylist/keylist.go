@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -34,8 +35,9 @@ type List struct {
 	Lines []string
 	// Doubtful is the number of lines with more than one reading.
 	Doubtful int
-	// FirstColumns is the number of the first line that looks like a row of a table, or zero.
-	FirstColumns int
+	// FirstSuspect is the number of the first line that looks like a row of a
+	// table or the start of a cell of several lines, or zero.
+	FirstSuspect int
 }
 
 // Read takes UTF-8, or UTF-16 with a byte order mark.
@@ -78,20 +80,24 @@ func (l *List) add(line string, number int) error {
 	if len(Readings(line)) > 1 {
 		l.Doubtful++
 	}
-	if l.FirstColumns == 0 && strings.ContainsAny(strings.TrimRight(bare, separators), separators) {
-		l.FirstColumns = number
+	unclosed := bare[0] == '"' && strings.Count(bare, `"`)%2 == 1
+	if l.FirstSuspect == 0 && (unclosed || strings.ContainsAny(strings.TrimRight(bare, separators), separators)) {
+		l.FirstSuspect = number
 	}
 	return nil
 }
 
 const separators = ",;\t"
 
+// colours matches what a tool such as grep adds for a terminal.
+var colours = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
+
 // padding includes what copying from a web page or joining two files leaves behind.
 func padding(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' || r == '\u200B' }
 
 // Readings lists the keys that a line could mean, beginning with the line itself.
 func Readings(line string) []string {
-	bare := strings.TrimFunc(line, padding)
+	bare := strings.TrimFunc(colours.ReplaceAllString(line, ""), padding)
 	cell := strings.TrimRightFunc(bare, func(r rune) bool { return padding(r) || strings.ContainsRune(separators, r) })
 	inner := unquote(cell)
 	core := strings.TrimFunc(inner, padding)

@@ -44,16 +44,25 @@ func TestNoKeyIsMissedHoweverTheListIsSaved(t *testing.T) {
 
 func TestReadings(t *testing.T) {
 	for line, want := range map[string][]string{
-		"42":         nil,
-		"a b,c":      nil,
-		`"`:          nil,
-		"\ufeff42":   {"42"},
-		`" a "`:      {" a ", "a"},
-		"“a”":        {"a"},
-		`""`:         {""},
-		"cafe\u0301": {"café"},
+		"42":                        nil,
+		"a b,c":                     nil,
+		`"`:                         nil,
+		"\ufeff42":                  {"42"},
+		`" a "`:                     {" a ", "a"},
+		"“a”":                       {"a"},
+		"\x1b[01;31m\x1b[K42\x1b[m": {"42"},
+		`""`:                        {""},
+		"cafe\u0301":                {"café"},
 	} {
 		assert.Equal(t, append([]string{line}, want...), keylist.Readings(line))
+	}
+}
+
+func TestSuspectLines(t *testing.T) {
+	for input, want := range map[string]int{"a\n\"b\",\n": 0, "a\nb;c": 2, "a\n\n\"b\nc\"": 3} {
+		list, err := keylist.Read(strings.NewReader(input))
+		require.NoError(t, err)
+		assert.Equal(t, want, list.FirstSuspect, input)
 	}
 }
 
