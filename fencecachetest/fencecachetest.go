@@ -115,6 +115,8 @@ func (c *Cache) Advance(d time.Duration) {
 
 // Fail makes Redis refuse every command until [Cache.Restore]. Reads then go to
 // the source, and invalidations fail with [fencecache.ErrNotApplied] and are queued.
+// A pod that has several commands under way when it first meets the failure may
+// report [fencecache.ErrIndeterminate] instead.
 func (c *Cache) Fail() {
 	c.server.setFailing(true)
 	outlastFence()

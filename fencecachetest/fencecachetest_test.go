@@ -118,7 +118,11 @@ func TestRestoreLandsQueuedInvalidations(t *testing.T) {
 	for price := int64(1); price <= 8; price++ {
 		cache.Fail()
 		expect(t, reader, price, price, fencecache.OutcomeBypassed)
-		require.ErrorIs(t, writer.Invalidate(t.Context(), "k"), fencecache.ErrNotApplied)
+		if price%2 == 0 {
+			require.ErrorIs(t, writer.InvalidateRegion(t.Context()), fencecache.ErrNotApplied)
+		} else {
+			require.ErrorIs(t, writer.Invalidate(t.Context(), "k"), fencecache.ErrNotApplied)
+		}
 
 		cache.Restore()
 		expect(t, idle, price, price, fencecache.OutcomeLoaded)

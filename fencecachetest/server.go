@@ -3,11 +3,14 @@ package fencecachetest
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
 	resp "github.com/alicebob/miniredis/v2/server"
+
+	"github.com/fencecache/fencecache/internal/keys"
 )
 
 // podName tells the pods' connections from any other that a test opens.
@@ -56,8 +59,13 @@ func (s *server) intercept(peer *resp.Peer, command string, args ...string) bool
 		})
 	}
 	if c := s.connections[peer]; c != nil && s.failing {
-		c.refused = true
-		peer.WriteError("LOADING Redis is down until fencecachetest's Restore")
+		// LOADING makes a pod hang up. Its fleet check runs beside each
+		// invalidation, which a hang-up would now and then leave indeterminate.
+		code := "ERR"
+		if !slices.ContainsFunc(args, isFleetKey) {
+			code, c.refused = "LOADING", true
+		}
+		peer.WriteError(code + " Redis is down until fencecachetest's Restore")
 		return true
 	}
 	if command != "TIME" {
@@ -68,6 +76,10 @@ func (s *server) intercept(peer *resp.Peer, command string, args ...string) bool
 	peer.WriteStrings([]string{strconv.FormatInt(now.Unix(), 10), strconv.Itoa(now.Nanosecond() / 1000)})
 	return true
 }
+
+var fleetSuffix = keys.Fleet("")
+
+func isFleetKey(arg string) bool { return strings.HasSuffix(arg, fleetSuffix) }
 
 func (s *server) advance(d time.Duration) {
 	s.mu.Lock()
