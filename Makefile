@@ -3,7 +3,7 @@ GOLANGCI_LINT ?= golangci-lint
 # bench/ is a module of its own, so "./..." does not reach it.
 MODULES := . $(patsubst %/go.mod,%,$(wildcard bench/go.mod))
 
-.PHONY: test lint bench demo
+.PHONY: test chaos lint bench demo
 
 # Runs every test, on real servers where Docker can start them, and lists what it had to skip.
 test:
@@ -16,6 +16,10 @@ test:
 		sort -u "$$skipped" | sed 's/^start /  /'; \
 	fi; \
 	exit $$status
+
+# The long run of the history checker. "go run ./internal/chaos/cmd/chaos -help" lists its flags.
+chaos:
+	go run ./internal/chaos/cmd/chaos $(CHAOSFLAGS)
 
 lint:
 	@for module in $(MODULES); do \
