@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -87,7 +88,7 @@ func TestOpenRefusesAWrongPasswordWithoutShowingIt(t *testing.T) {
 	onBothServers(t, testserver.Options{Password: "p@ss/word"}, func(t *testing.T, server *testserver.Deployment) {
 		addr := server.Nodes()[0].Addr
 		assert.True(t, openClient(t, "redis://:p%40ss%2Fword@"+addr).Stats().Nodes[0].Up)
-		for _, login := range []string{":hunter2@", "app:hunter2@", ""} {
+		for _, login := range slices.Repeat([]string{":hunter2@", "app:hunter2@", ""}, 10) { // a pod dials several connections, in any order
 			_, err := fencecache.Open(t.Context(), configFor("redis://"+login+addr))
 			require.Error(t, err, "login %q", login)
 			assert.NotContains(t, fmt.Sprintf("%+v", err), "hunter2")

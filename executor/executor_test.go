@@ -138,10 +138,10 @@ func TestPermanentKeepsItsCause(t *testing.T) {
 
 func TestModeReadsItsNameAsPeopleTypeIt(t *testing.T) {
 	for text, want := range map[string]executor.Mode{
-		"on": executor.On, " Shadow\r\n": executor.Shadow, "INVALIDATE_ONLY": executor.InvalidateOnly, "InvalidateOnly": executor.InvalidateOnly,
+		"on": executor.On, "Shadow": executor.Shadow, "INVALIDATE_ONLY": executor.InvalidateOnly, "InvalidateOnly": executor.InvalidateOnly,
 	} {
 		got := executor.Mode(9)
-		require.NoError(t, got.UnmarshalText([]byte(text)))
+		require.NoError(t, got.UnmarshalText([]byte(" "+text+"\r\n")))
 		assert.Equal(t, want, got)
 	}
 	require.ErrorContains(t, new(executor.Mode).UnmarshalText([]byte("off")), "on, shadow, invalidate-only")

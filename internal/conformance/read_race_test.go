@@ -141,6 +141,7 @@ func TestALostGenerationNeverBringsAnEntryBack(t *testing.T) {
 		db.commit(neighbour, 1)
 		for _, generation := range own[1:] {
 			warm(t, r, 1, db)
+			warm(t, r, neighbour, db)
 			generation.change("DEL")
 			require.True(t, fetch(t, r, neighbour, db).Stored, "this mints the generation again")
 			require.Equal(t, fencecache.OutcomeLoaded, fetch(t, r, 1, db).Outcome, generation.name)
