@@ -98,7 +98,7 @@ func (cluster) checkSettled(ctx context.Context, observer *Node) error {
 		return err
 	}
 	for _, member := range members {
-		if !member.connected || strings.Contains(member.flags, "fail") || strings.Contains(member.flags, "handshake") {
+		if !member.connected || slices.ContainsFunc(strings.Split(member.flags, ","), unsettledFlag) {
 			return fmt.Errorf("%s is not in touch with %s (%s)", observer.Addr, member.addr, member.flags)
 		}
 	}
@@ -108,6 +108,8 @@ func (cluster) checkSettled(ctx context.Context, observer *Node) error {
 	}
 	return err
 }
+
+func unsettledFlag(flag string) bool { return flag == "fail" || flag == "fail?" || flag == "handshake" }
 
 func (cluster) requestFailover(ctx context.Context, d *Deployment, replica *Node, force bool) error {
 	if last := d.promotedAt.Load(); last != nil {
