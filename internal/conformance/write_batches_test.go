@@ -52,7 +52,7 @@ func (b *writeBatches) load(ctx context.Context, ids []int64) (map[int64]product
 func (b *writeBatches) get(t *testing.T, r *products, ids ...int64) map[int64]product {
 	t.Helper()
 	rows, err := r.GetOrLoadMany(t.Context(), ids, b.load)
-	assert.NoError(t, err) //nolint:testifylint // also called on other goroutines
+	assert.NoError(t, err)
 	return rows
 }
 
@@ -111,10 +111,10 @@ func TestOverlappingBatchesLoadEachKeyOnce(t *testing.T) {
 				rand.New(rand.NewPCG(1, caller)).Shuffle(count, func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
 				for part := range slices.Chunk(ids, 20) {
 					row, err := pod.GetOrLoad(t.Context(), part[0], b.db.load)
-					assert.NoError(t, err)
-					rows := b.get(t, pod, part...)
-					assert.Len(t, rows, len(part))
-					assert.Equal(t, row, rows[part[0]])
+					if rows := b.get(t, pod, part...); assert.NoError(t, err) {
+						assert.Len(t, rows, len(part))
+						assert.Equal(t, row, rows[part[0]])
+					}
 				}
 			})
 		}
@@ -132,7 +132,10 @@ func TestInvalidationDuringBatchRefusesOnlyThatKey(t *testing.T) {
 			once.Do(func() {
 				b.db.commit(3, 12000)
 				b.db.commit(9, 12000)
-				assert.NoError(t, writer.Invalidate(ctx, 3, 9))
+				errWrite := writer.Invalidate(ctx, 3, 9)
+				// Another pod's miss puts key 3 back, so only the token tells the two loads apart.
+				_, errMiss := writer.Adapter().Lookup(ctx, 3)
+				assert.NoError(t, errors.Join(errWrite, errMiss))
 			})
 		}
 		require.Len(t, b.get(t, reader.products, ids...), 8)

@@ -93,7 +93,9 @@ func TestSecondShapeCannotBringBackAnInvalidatedFirst(t *testing.T) {
 		fetch(t, s.old, 1, s.db)
 		got := writeFetch(t, s.next, 1, func(ctx context.Context, id int64) (writeNextProduct, error) {
 			s.db.commit(1, 12000)
-			assert.NoError(t, s.old.Invalidate(ctx, 1))
+			if err := s.old.Invalidate(ctx, 1); err != nil {
+				return writeNextProduct{}, err
+			}
 			return s.load(ctx, id)
 		})
 		require.Equal(t, fencecache.FillInvalidated, got.Fill)
@@ -114,8 +116,9 @@ func TestStampedeOfTwoShapesLoadsOncePerShape(t *testing.T) {
 				})
 				wg.Go(func() {
 					got, err := s.next.GetOrLoad(t.Context(), id, s.load)
-					assert.NoError(t, err)
-					assert.Equal(t, "EUR", got.Currency)
+					if assert.NoError(t, err) {
+						assert.Equal(t, "EUR", got.Currency)
+					}
 				})
 			}
 			wg.Wait()

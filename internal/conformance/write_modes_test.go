@@ -44,8 +44,8 @@ func TestModesSwitchAtRunTime(t *testing.T) {
 
 func TestModeReadsAsPeopleTypeIt(t *testing.T) {
 	t.Parallel()
-	for text, want := range map[string]fencecache.Mode{
-		"on": fencecache.ModeOn, " Shadow\r\n": fencecache.ModeShadow, "INVALIDATE_ONLY": fencecache.ModeInvalidateOnly,
+	for want, text := range map[fencecache.Mode]string{
+		fencecache.ModeOn: "on", fencecache.ModeShadow: " Shadow\r\n", fencecache.ModeInvalidateOnly: "INVALIDATE_ONLY",
 	} {
 		mode := fencecache.Mode(9)
 		require.NoError(t, mode.UnmarshalText([]byte(text)))

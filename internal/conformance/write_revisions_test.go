@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"sync"
@@ -140,12 +141,12 @@ func TestConcurrentWritesEndOnTheNewestValue(t *testing.T) {
 					for range steps {
 						row := db.commit(id, random.Int64())
 						// A read between the commit and its write lets other actors overtake.
-						_, err := pod().GetOrLoad(ctx, id, db.load)
-						assert.NoError(t, err)
-						assert.NoError(t, write(random, pod(), row))
-						got, err := pod().GetOrLoad(ctx, id, db.load)
-						assert.NoError(t, err)
-						assert.GreaterOrEqual(t, got.Revision, row.Revision, "seed %d", seed)
+						_, errBefore := pod().GetOrLoad(ctx, id, db.load)
+						errWrite := write(random, pod(), row)
+						got, errAfter := pod().GetOrLoad(ctx, id, db.load)
+						if assert.NoError(t, errors.Join(errBefore, errWrite, errAfter)) {
+							assert.GreaterOrEqual(t, got.Revision, row.Revision, "seed %d", seed)
+						}
 					}
 				})
 			}
