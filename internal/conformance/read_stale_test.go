@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -123,5 +124,19 @@ func TestDontCacheDropsTheStaleValue(t *testing.T) {
 		require.Equal(t, fencecache.FillDeclined, got.Fill)
 		_, err := r.Fetch(t.Context(), 1, failingLoad)
 		require.ErrorIs(t, err, errSourceFailed)
+	})
+}
+
+func TestAPermanentErrorInTheBackgroundEndsTheStaleValue(t *testing.T) {
+	denied := func(context.Context, int64) (product, error) { return product{}, fencecache.Permanent(errSourceFailed) }
+	onThree(t, func(t *testing.T, e *env) {
+		r := e.products(productConfig{BackgroundRefresh: true})
+		db := e.staleProduct(r)
+		mustBecome(t, "a caller gets the error", func() bool {
+			_, err := r.Fetch(t.Context(), 1, denied)
+			require.NotErrorIs(t, err, fencecache.ErrNotFound)
+			return errors.Is(err, errSourceFailed)
+		})
+		mustGive(t, fetchAsync(t.Context(), r, 1, db.load), 12000, fencecache.OutcomeLoaded)
 	})
 }
