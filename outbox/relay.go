@@ -21,6 +21,8 @@ const (
 	troublePause = 100 * time.Millisecond
 	// logInterval spaces out the reports of a lasting problem.
 	logInterval = 5 * time.Second
+	// maxLanes is the most batches that one relay has in progress.
+	maxLanes = 2
 )
 
 // relay is one run of Outbox.Relay.
@@ -38,7 +40,8 @@ type relay struct {
 
 // Relay applies the namespace's rows, and deletes each once no pod can serve
 // the old value. Any number of relays may run. Each borrows one connection of
-// the pool for a batch, and keeps one more, outside the pool's limit, for LISTEN.
+// the pool for a batch, or two while there is a backlog, and keeps one more,
+// outside the pool's limit, for LISTEN.
 //
 // When ctx ends it finishes its batch and returns nil. It outlasts outages of
 // PostgreSQL and Redis. It fails only if it finds the client closed, or if from
@@ -85,6 +88,7 @@ func (r *relay) run(ctx context.Context) error {
 			r.databaseLog.Do(func() { r.log.WarnContext(ctx, "fencecache: the outbox relay cannot use PostgreSQL", "error", err) })
 			tasks.Sleep(ctx, troublePause)
 		case b.more:
+			r.catchUp(ctx)
 		case b.mismatched():
 			// A relay with the right secret, if there is one, gets to new rows first.
 			tasks.Sleep(ctx, r.cfg.PollInterval)
@@ -93,6 +97,23 @@ func (r *relay) run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// catchUp overlaps batches while there is a backlog, so that PostgreSQL works on
+// one while another is with Redis or waits out the fence. It leaves an error for
+// the next round to meet and report, and half of the pool to its other users.
+func (r *relay) catchUp(ctx context.Context) {
+	var lanes sync.WaitGroup
+	for range min(maxLanes, r.pool.Stat().MaxConns()/2) {
+		lanes.Go(func() {
+			for r.redisDown() == nil {
+				if b, err := r.relayBatch(ctx); err != nil || !b.more {
+					return
+				}
+			}
+		})
+	}
+	lanes.Wait()
 }
 
 // redisDown returns why no primary can be reached. Rows are then left
