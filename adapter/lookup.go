@@ -59,9 +59,9 @@ func (s *Store[K, V]) read(ctx context.Context, items []*model.Item[K, V], track
 // Observe is Lookup that leaves an observation for a fill to be recorded
 // against. With claim set, it takes the lease in the same step.
 func (s *Store[K, V]) Observe(items []*model.Item[K, V], claim bool) {
-	policies := &s.observing
+	policy := s.observing
 	if claim {
-		policies = &s.claiming
+		policy = s.claiming
 	}
 	ops := conn.Batch(len(items))
 	for i, it := range items {
@@ -73,7 +73,7 @@ func (s *Store[K, V]) Observe(items []*model.Item[K, V], claim bool) {
 		if seen := &it.Seen; seen.NeedsLoad() && seen.Entry.Kind < envelope.Placeholder {
 			unusable = seen.Entry.Token
 		}
-		*ops[i] = s.backend.cfg.Scripts.Observe(it.Names, it.Shard, policies[len(it.Names)], it.Attempt, unusable)
+		*ops[i] = s.backend.cfg.Scripts.Observe(it.Names, it.Shard, policy, it.Attempt, unusable)
 	}
 	_ = s.exchange(context.Background(), items, ops) // only a context can fail it
 	for i, it := range items {

@@ -78,11 +78,11 @@ func (s *Store[K, V]) prepare(it *model.Item[K, V], op *conn.Op) bool {
 		fill.Outcome = model.FillTooLarge
 		s.warnTooLarge(it, data)
 	}
-	sealed, ttl := s.seal(it, data)
+	sealed, expiry := s.seal(it, data)
 	if sealed == "" && !fill.Revision.Set {
 		return false
 	}
-	*op = s.backend.cfg.Scripts.Record(it.Names, it.Shard, seen.Entry.Token, fill.Revision, sealed, ttl)
+	*op = s.backend.cfg.Scripts.Record(it.Names, it.Shard, seen.Entry.Token, fill.Revision, sealed, expiry)
 	return true
 }
 
@@ -91,9 +91,9 @@ func (s *Store[K, V]) warnTooLarge(it *model.Item[K, V], data []byte) {
 		slog.Int("bytes", len(data)), slog.Int("limit", s.cfg.MaxValueBytes))
 }
 
-// seal builds the envelope that replaces the observed one, and its Redis TTL.
+// seal builds the envelope that replaces the observed one, and says when its key expires.
 // It returns "" if the observed one should stay.
-func (s *Store[K, V]) seal(it *model.Item[K, V], data []byte) (string, time.Duration) {
+func (s *Store[K, V]) seal(it *model.Item[K, V], data []byte) (string, envelope.Millis) {
 	fill, seen, old := &it.Fill, &it.Seen, &it.Seen.Entry
 	now := seen.View.Earliest(mono.Now())
 	e := envelope.Envelope{Kind: envelope.Value, Generation: old.Generation, Revision: fill.Revision}
@@ -140,8 +140,7 @@ func (s *Store[K, V]) seal(it *model.Item[K, V], data []byte) (string, time.Dura
 	if e.Kind == envelope.Value {
 		sealed = s.format.Append(append(sealed, others...), data)
 	}
-	ttl := time.Duration(max(e.Hard-now, e.Keep-now, 1)) * time.Millisecond
-	return unsafe.String(unsafe.SliceData(sealed), len(sealed)), ttl
+	return unsafe.String(unsafe.SliceData(sealed), len(sealed)), max(e.Hard, e.Keep)
 }
 
 // ttls are the soft and hard TTL of a value. One chosen by its loader is both.

@@ -55,12 +55,8 @@ type Store[K comparable, V any] struct {
 	shared      bool // whether callers may all have the same value
 	near        *near.Cache[K, V]
 
-	// Encoded policies by the number of an entry's keys.
-	observing, claiming [maxNames + 1]string
+	observing, claiming *script.Policy
 }
-
-// The entry, the region's generation, that of all tags, and each tag's.
-const maxNames = 3 + keys.MaxTags
 
 // NewStore fails if the key type has no stable text.
 func NewStore[K comparable, V any](b *Backend, cfg StoreConfig[K, V]) (*Store[K, V], error) {
@@ -78,12 +74,8 @@ func NewStore[K comparable, V any](b *Backend, cfg StoreConfig[K, V]) (*Store[K,
 	if cfg.NearCacheBytes > 0 {
 		s.near = near.New[K, V](cfg.NearCacheBytes, b.group.Go)
 	}
-	observe := script.Policy{Hold: cfg.Hold, TTL: cfg.HardTTL, ReloadBroken: cfg.ReloadBroken}
-	claim := observe
-	claim.Lease = cfg.Lease
-	for n := range s.observing {
-		s.observing[n], s.claiming[n] = observe.Encode(n), claim.Encode(n)
-	}
+	s.observing = script.NewPolicy(cfg.Hold, cfg.HardTTL, 0, cfg.ReloadBroken)
+	s.claiming = script.NewPolicy(cfg.Hold, cfg.HardTTL, cfg.Lease, cfg.ReloadBroken)
 	return s, nil
 }
 

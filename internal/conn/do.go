@@ -14,7 +14,7 @@ const (
 	// A large call enters the queues this many ops at a time, so that other callers get their turns.
 	window = 2 * maxExchangeOps
 
-	maxAttempts = 6
+	maxAttempts = 8
 )
 
 // Do carries out the ops, each of which ends with a Reply or an Err. It fails
@@ -52,6 +52,9 @@ func (p *Pool) dispatch(ctx context.Context, ops []*Op) error {
 		fail(ops, routes.err, false)
 		return nil
 	}
+	for _, op := range ops {
+		op.via = routes.of(op)
+	}
 	first := routes.of(ops[0])
 	spread := slices.ContainsFunc(ops, func(op *Op) bool { return op.Track || routes.of(op) != first })
 	if !spread && first != nil && first.tryDirect(ctx, ops) {
@@ -84,9 +87,13 @@ func (p *Pool) dispatch(ctx context.Context, ops []*Op) error {
 
 // prepareRetry reports whether a failed op is sent again, and sets where to.
 func (p *Pool) prepareRetry(op *Op, started mono.Time) bool {
+	asked := op.ask
 	op.ask = nil
 	switch kind := code(op.Err); {
 	case errors.Is(op.Err, errLeftTopology):
+		return true
+	case asked == nil && kind != "ASK" && p.routes.Load().nodes[op.Shard] != op.via && mono.Now().Sub(started) < p.timeout:
+		// Whatever went wrong, the shard has a new primary.
 		return true
 	case errors.Is(op.Err, ErrBreakerOpen) || errors.Is(op.Err, ErrTimeout) || errors.Is(op.Err, ErrClosed):
 	case kind == "MOVED":
@@ -95,7 +102,11 @@ func (p *Pool) prepareRetry(op *Op, started mono.Time) bool {
 			return true
 		}
 	case kind == "ASK" && op.Command.OneKey:
-		op.solo, op.ask = true, p.nodeAt(p.redirectTarget(op))
+		// For merged keys, ASK may mean that only some have left.
+		if op.solo {
+			op.ask = p.nodeAt(p.redirectTarget(op))
+		}
+		op.solo = true
 		return true
 	case kind == "":
 		// An idle connection may have been closed long ago. Only a quick

@@ -25,6 +25,8 @@ type merged struct {
 
 type mergeKey struct {
 	command *Command
+	shared  *[]string
+	width   int
 	shard   uint8
 	track   bool
 }
@@ -37,7 +39,10 @@ func merge(ops []*Op, bySlot bool, groups []merged) []merged {
 	open := map[mergeKey]int{}
 	last, lastKey := -1, mergeKey{}
 	for i, op := range ops {
-		key := mergeKey{command: op.Command, track: op.Track}
+		key := mergeKey{command: op.Command, shared: op.Shared, track: op.Track}
+		if op.Command != Get {
+			key.width = len(op.Keys)
+		}
 		if bySlot {
 			key.shard = op.Shard
 		}
@@ -80,6 +85,9 @@ func (g *merged) appendTo(pipeline []rueidis.Completed, c *lane, stamp *Stamp, l
 	}
 	if first.Command.source != "" {
 		command = command.Args(stamp.Primary)
+		if first.Shared != nil {
+			command = command.Args(*first.Shared...)
+		}
 		for _, op := range g.ops {
 			command = command.Args(op.Args...)
 		}

@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -157,7 +158,7 @@ func (n *node) awaitLink() (*link, error) {
 		state = n.current()
 	}
 	if state.settled != nil {
-		state = n.down(ErrTimeout)
+		state = n.down(cmp.Or(context.Cause(n.ctx), ErrTimeout))
 	}
 	return state.link, state.err
 }

@@ -58,8 +58,8 @@ var (
 )
 
 // NewScript makes a command of Lua source. The script gets the ops' keys
-// joined, and the primary's id followed by the ops' arguments; it replies with
-// one message per op.
+// joined, equally many of each; then the primary's id, the shared arguments
+// and the ops' own. It replies with one message per op.
 func NewScript(source string, traits Traits) *Command {
 	sum := sha1.Sum([]byte(source))
 	return &Command{Traits: traits, source: source, sha: hex.EncodeToString(sum[:])}
@@ -73,7 +73,9 @@ type Op struct {
 	Command *Command
 	Keys    []string
 	Args    []string
-	Shard   keys.Shard
+	// Shared are arguments that are sent once for all the ops that point to them.
+	Shared *[]string
+	Shard  keys.Shard
 	// Track asks for a push when one of the keys of a Get changes.
 	Track bool
 
@@ -91,6 +93,7 @@ type Op struct {
 	Now int64
 
 	ask  *node
+	via  *node // where the last attempt went
 	call *call
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
+
+	"github.com/fencecache/fencecache/internal/mono"
 )
 
 const (
@@ -100,8 +102,9 @@ func dial(ctx context.Context, addr string, option *rueidis.ClientOption) (net.C
 // the replies are late. That is the one way to end a call that rueidis always
 // honours, and it leaves no abandoned command queued.
 func (s *socket) send(timeout time.Duration, size int, commands ...rueidis.Completed) []rueidis.RedisResult {
-	w := &watchdog{socket: s, timeout: timeout, read: s.raw.read.Load()}
-	timer := time.AfterFunc(timeout+time.Duration(size)*timePerByte, w.check)
+	allowed := timeout + time.Duration(size)*timePerByte
+	w := &watchdog{socket: s, timeout: timeout, read: s.raw.read.Load(), due: mono.Now().Add(allowed)}
+	timer := time.AfterFunc(allowed, w.check)
 	results := s.client.DoMulti(context.Background(), commands...)
 	w.done.Store(true)
 	timer.Stop()
@@ -119,6 +122,7 @@ type watchdog struct {
 	socket  *socket
 	timeout time.Duration
 	read    int64
+	due     mono.Time // zero once the first check has run
 	done    atomic.Bool
 }
 
@@ -126,9 +130,17 @@ func (w *watchdog) check() {
 	if w.done.Load() {
 		return
 	}
+	// A timer that fires late means that this process was paused or starved.
+	// The reply may be waiting in the socket, so Redis is not blamed yet.
+	late := w.due != 0 && mono.Now().Sub(w.due) > w.timeout/20
+	w.due = 0
 	if read := w.socket.raw.read.Load(); read-w.read >= progressBytes {
 		w.read = read
 		time.AfterFunc(w.timeout, w.check)
+		return
+	}
+	if late {
+		time.AfterFunc(w.timeout/4, w.check)
 		return
 	}
 	w.socket.expired.Store(true)

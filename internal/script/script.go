@@ -88,23 +88,20 @@ func FromList(all []Script) *Set {
 func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
 // Policy is how a region observes its entries.
-type Policy struct {
-	Hold, TTL, Lease time.Duration
-	ReloadBroken     bool
-}
+type Policy struct{ args []string }
 
-// Encode is the policy for an entry with this many keys.
-func (p Policy) Encode(keyCount int) string {
+// NewPolicy takes how long an observation must last, the hard TTL, and the term of a lease or zero.
+func NewPolicy(hold, ttl, lease time.Duration, reloadBroken bool) *Policy {
 	reload := "0"
-	if p.ReloadBroken {
+	if reloadBroken {
 		reload = "1"
 	}
-	return strings.Join([]string{strconv.Itoa(keyCount), millis(p.Hold), millis(p.TTL), millis(p.Lease), reload}, ",")
+	return &Policy{args: []string{millis(hold), millis(max(hold, ttl)), millis(lease), reload}}
 }
 
 // Observe replies with the entry.
-func (s *Set) Observe(names []string, shard keys.Shard, policy, attempt, unusable string) conn.Op {
-	return conn.Op{Command: s.observe, Keys: names, Shard: shard, Args: []string{policy, attempt, unusable}}
+func (s *Set) Observe(names []string, shard keys.Shard, policy *Policy, attempt, unusable string) conn.Op {
+	return conn.Op{Command: s.observe, Keys: names, Shard: shard, Shared: &policy.args, Args: []string{attempt, unusable}}
 }
 
 // Recorded is the reply to Record.
@@ -120,10 +117,10 @@ const (
 )
 
 // Record replies with a Recorded.
-func (s *Set) Record(names []string, shard keys.Shard, token string, revision envelope.Revision, sealed string, ttl time.Duration) conn.Op {
+func (s *Set) Record(names []string, shard keys.Shard, token string, revision envelope.Revision, sealed string, expiry envelope.Millis) conn.Op {
 	return conn.Op{
 		Command: s.record, Keys: names, Shard: shard,
-		Args: []string{strconv.Itoa(len(names)), token, revision.String(), sealed, millis(ttl)},
+		Args: []string{token, revision.String(), sealed, strconv.FormatInt(expiry, 10)},
 	}
 }
 
@@ -143,7 +140,7 @@ type Write struct {
 func (s *Set) SetIfNewer(names []string, shard keys.Shard, w Write) conn.Op {
 	return conn.Op{
 		Command: s.setIfNewer, Keys: names, Shard: shard,
-		Args: []string{strconv.Itoa(len(names)), w.Revision.String(), w.Nonce, millis(w.Soft), millis(w.Hard), millis(w.Floor), w.Body},
+		Args: []string{w.Revision.String(), w.Nonce, millis(w.Soft), millis(w.Hard), millis(w.Floor), w.Body},
 	}
 }
 

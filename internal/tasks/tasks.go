@@ -7,17 +7,21 @@ import (
 	"time"
 )
 
+const maxIdle = 128
+
 // Group is a set of goroutines that stop together. Unlike a sync.WaitGroup,
 // it lets Go race with Stop.
 type Group struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	running atomic.Int64
+	work    chan func() // to the goroutines that linger
+	idle    atomic.Int32
 }
 
 // NewGroup returns an empty group.
 func NewGroup() *Group {
-	g := &Group{}
+	g := &Group{work: make(chan func())}
 	g.ctx, g.cancel = context.WithCancelCause(context.Background())
 	return g
 }
@@ -25,13 +29,36 @@ func NewGroup() *Group {
 // Context ends when the group is stopped.
 func (g *Group) Context() context.Context { return g.ctx }
 
-// Go runs fn on a new goroutine.
+// Go runs fn on a goroutine of its own.
 func (g *Group) Go(fn func()) {
-	g.running.Add(1)
-	go func() {
-		defer g.running.Add(-1)
+	select {
+	case g.work <- fn:
+	default:
+		g.running.Add(1)
+		go g.serve(fn)
+	}
+}
+
+// serve lingers for more work, because growing a new goroutine's stack costs
+// more than most of the work does.
+func (g *Group) serve(fn func()) {
+	defer g.running.Add(-1)
+	for ok := true; ok; fn, ok = g.next() {
 		fn()
-	}()
+	}
+}
+
+func (g *Group) next() (fn func(), ok bool) {
+	defer g.idle.Add(-1)
+	if g.idle.Add(1) > maxIdle {
+		return nil, false
+	}
+	select {
+	case fn = <-g.work:
+		return fn, true
+	case <-g.ctx.Done():
+		return nil, false
+	}
 }
 
 // Add counts a goroutine that is started elsewhere; Done must follow.

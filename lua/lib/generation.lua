@@ -1,40 +1,41 @@
 -- A generation key holds token|primary|expiry. It counts only on the primary
 -- that minted it, so neither a promoted replica nor a restored snapshot can
 -- bring back what an invalidation removed.
-local PRIMARY = ARGV[1]
+local PRIMARY, sub = ARGV[1], string.sub
 
--- Every key's value, kept up to date by put: one call may name a key twice.
-local stored = {}
-do
-  local values = redis.call('MGET', unpack(KEYS))
-  for i = 1, #KEYS do stored[KEYS[i]] = values[i] end
-end
-
-local function put(key, value, ttl)
-  redis.call('SET', key, value, 'PX', ttl)
-  stored[key] = value
-end
+-- The value of KEYS[i] is written[KEYS[i]] or found[i]: one call may name a key twice.
+local found, written = redis.call('MGET', unpack(KEYS)), {}
 
 -- The tokens of KEYS[first..last], joined; nil if one is missing. With a seed,
--- missing ones are minted. All are made to last for ttl, and when that takes a
--- write, for a quarter more, because a write voids every pod's copies.
-local function generations(first, last, ttl, seed)
-  local joined = ''
+-- missing ones are minted. All are made to last until ends, and when that takes
+-- a write, a quarter longer, because a write voids every pod's copies.
+local function generations(first, last, ends, seed)
+  local joined
   for i = first, last do
-    local value = stored[KEYS[i]]
+    local key = KEYS[i]
+    local value = written[key] or found[i]
     local token, expiry
-    if value and string.sub(value, 14, 29) == PRIMARY then
-      token, expiry = string.sub(value, 1, 12), tonumber(string.sub(value, 31)) or 0
+    if value and sub(value, 14, 29) == PRIMARY then
+      token, expiry = sub(value, 1, 12), tonumber(sub(value, 31)) or 0
     elseif seed then
-      token, expiry = string.sub(seed, 1, 6) .. stamp(), 0
+      -- Six characters that differ for every microsecond of 19 hours.
+      local ms, us = clock()
+      local n = ms * 1000 + us % 1000
+      token, expiry = sub(seed, 1, 6), 0
+      for _ = 1, 6 do
+        local digit = n % 64
+        token = token .. sub('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_', digit + 1, digit + 1)
+        n = (n - digit) / 64
+      end
     else
       return nil
     end
-    if expiry < clock() + ttl then
-      local life = math.floor(ttl * 1.25)
-      put(KEYS[i], token .. '|' .. PRIMARY .. '|' .. (clock() + life), life)
+    if expiry < ends then
+      expiry = (ends + math.floor(math.max(ends - clock(), 0) / 4)) .. ''
+      written[key] = token .. '|' .. PRIMARY .. '|' .. expiry
+      redis.call('SET', key, written[key], 'PXAT', expiry)
     end
-    joined = joined .. token
+    joined = joined and joined .. token or token
   end
   return joined
 end
