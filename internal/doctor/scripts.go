@@ -57,8 +57,8 @@ func (d *doctor) exercise(ctx context.Context, shard keys.Shard) error {
 		&conn.Op{Command: conn.Delete, Keys: names[1:], Shard: shard},
 		&conn.Op{Command: conn.Delete, Keys: fleet.Keys, Shard: fleet.Shard})
 
-	owner, policy := nonce.New(), script.Policy{Hold: scratchTTL, TTL: scratchTTL, Lease: scratchTTL}
-	observe := d.Scripts.Observe(names, shard, policy.Encode(len(names)), owner, "")
+	owner, policy := nonce.New(), script.NewPolicy(scratchTTL, scratchTTL, scratchTTL, false)
+	observe := d.Scripts.Observe(names, shard, policy, owner, "")
 	var seen envelope.Envelope
 	err := d.Do(ctx, &observe)
 	if err == nil {
@@ -79,7 +79,7 @@ func (d *doctor) exercise(ctx context.Context, shard keys.Shard) error {
 	}{
 		{"renew", d.Scripts.Renew(names[0], shard, seen.Token, owner, scratchTTL), 1},
 		{"release", d.Scripts.Release(names[0], shard, owner), 1},
-		{"record", d.Scripts.Record(names, shard, seen.Token, fill.Revision, string(fill.AppendHead(nil)), scratchTTL), int64(script.Stored)},
+		{"record", d.Scripts.Record(names, shard, seen.Token, fill.Revision, string(fill.AppendHead(nil)), expiry), int64(script.Stored)},
 		{"set_if_newer", d.Scripts.SetIfNewer(names, shard, newer), 1},
 		{"invalidate", d.Scripts.Invalidate(names[0], shard, envelope.Revision{}, scratchTTL), 1},
 	} {
