@@ -47,7 +47,9 @@ type podState struct {
 	reads, failedReads, loads, failedWrites atomic.Int64
 	// cached is when the last round of canary reads that all hit began, and uncached when the last other one ended.
 	cached, uncached atomic.Int64
-	_                [cacheLine]byte
+	// aim is the key that the pod's first writer changes next.
+	aim atomic.Int64
+	_   [cacheLine]byte
 }
 
 // instant is a reading of the monotonic clock, which all processes of a machine share.

@@ -196,8 +196,8 @@ func (in *injection) stopPod(ctx context.Context) error {
 
 // delay goes through latencies below, near and far above the fence.
 func (in *injection) delay(ctx context.Context) error {
-	for _, by := range []time.Duration{2, 4, 60} {
-		in.disturb(ctx, func(n *proxy.Network) { n.Delay(by * time.Millisecond) })
+	for _, by := range []time.Duration{time.Millisecond, 3 * time.Millisecond, 60 * time.Millisecond} {
+		in.disturb(ctx, func(n *proxy.Network) { n.Delay(by) })
 	}
 	return nil
 }

@@ -84,13 +84,19 @@ func runPod(spec string) (err error) {
 
 	var workers sync.WaitGroup
 	workers.Go(func() { p.watchCanaries(ctx, client, canaries) })
-	for i := range uint64(readersPerPod + writersPerPod) {
-		random := rand.New(rand.NewPCG(p.Seed, i))
-		if i < readersPerPod {
-			workers.Go(func() { (&reader{pod: p, checker: checker{board: p.board, pod: p.Index}, random: random}).run(ctx) })
+	seeds := rand.New(rand.NewPCG(p.Seed, 0))
+	random := func() *rand.Rand { return rand.New(rand.NewPCG(seeds.Uint64(), 0)) }
+	for i := range readersPerPod {
+		r := &reader{pod: p, checker: checker{board: p.board, pod: p.Index}, random: random()}
+		if i == 0 {
+			workers.Go(func() { r.chase(ctx) })
 		} else {
-			workers.Go(func() { p.keepWriting(ctx, random) })
+			workers.Go(func() { r.run(ctx) })
 		}
+	}
+	for i := range writersPerPod {
+		own := random()
+		workers.Go(func() { p.keepWriting(ctx, own, i == 0) })
 	}
 	_, err = io.Copy(io.Discard, os.Stdin)
 	stop()

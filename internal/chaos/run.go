@@ -45,7 +45,7 @@ type run struct {
 	overlaps []overlap
 }
 
-// Run checks a subject on a healthy deployment without TLS. The error is for a
+// Run checks a subject on a new deployment without TLS. The error is for a
 // run that could not be completed; [Report.Err] is the verdict on what was checked.
 func Run(ctx context.Context, servers *testserver.Deployment, cfg Config) (report *Report, err error) {
 	plan, err := cfg.plan(servers.Options.Topology)
@@ -114,7 +114,7 @@ func (r *run) injectAll(ctx context.Context, plan []kind) error {
 	for round := 1; ; round++ {
 		for _, i := range r.random.Perm(len(plan)) {
 			if err := r.inject(ctx, plan[i]); err != nil {
-				return fmt.Errorf("%s in round %d: %w", plan[i].name, round, err)
+				return r.servers.Explain(ctx, fmt.Errorf("%s in round %d: %w", plan[i].name, round, err))
 			}
 		}
 		if r.Enough(round, r.report()) {

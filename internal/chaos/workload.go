@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	readersPerPod = 4
+	readersPerPod = 5
 	writersPerPod = 2
 	writePause    = 50 * time.Millisecond
 
@@ -19,6 +19,7 @@ const (
 	burstReads    = 512
 	burstTime     = time.Millisecond
 	burstsPerRest = 2
+	chasePause    = 500 * time.Microsecond
 	batchKeys     = 12
 )
 
@@ -73,9 +74,9 @@ func (r *reader) run(ctx context.Context) {
 		case luck == 0:
 			r.readBatch(ctx)
 		case luck < 4:
-			r.readBurst(ctx, int(r.board.lastPromised.Load()))
+			r.readBurst(ctx, int(r.board.lastPromised.Load()), burstReads)
 		default:
-			r.readBurst(ctx, r.random.IntN(keyCount))
+			r.readBurst(ctx, r.random.IntN(keyCount), burstReads)
 		}
 		if burst%burstsPerRest == 0 {
 			time.Sleep(time.Millisecond)
@@ -83,11 +84,22 @@ func (r *reader) run(ctx context.Context) {
 	}
 }
 
-func (r *reader) readBurst(ctx context.Context, key int) {
+// chase reads only the key that another pod is about to write. It so holds a
+// copy under a live fence when the invalidation returns, even on a slow machine.
+func (r *reader) chase(ctx context.Context) {
+	aim := &r.board.pods[(r.Index+1)%podCount].aim
+	for key := 0; ctx.Err() == nil; time.Sleep(chasePause) {
+		next := int(aim.Load())
+		r.readBurst(ctx, key, 1)
+		key = next
+	}
+}
+
+func (r *reader) readBurst(ctx context.Context, key int, reads int64) {
 	// Judging a floor takes the outcome.
 	detailed := lagging(key) || r.random.IntN(2) == 0
 	var checked int64
-	for began := time.Now(); checked < burstReads && time.Since(began) < burstTime; checked++ {
+	for began := time.Now(); checked < reads && time.Since(began) < burstTime; checked++ {
 		expected := r.board.expect(key)
 		got, err := r.cache.get(ctx, key, detailed)
 		if err != nil {
@@ -124,9 +136,13 @@ func (r *reader) failed(ctx context.Context, key int, err error) {
 	}
 }
 
-func (p *pod) keepWriting(ctx context.Context, random *rand.Rand) {
+func (p *pod) keepWriting(ctx context.Context, random *rand.Rand, chased bool) {
 	for ctx.Err() == nil {
 		w := planWrite(random)
+		if chased {
+			p.state.aim.Store(int64(w.keys[0]))
+		}
+		time.Sleep(time.Duration(random.Int64N(int64(writePause))))
 		for _, key := range w.keys {
 			w.versions = append(w.versions, p.board.commit(key))
 		}
@@ -139,7 +155,6 @@ func (p *pod) keepWriting(ctx context.Context, random *rand.Rand) {
 		} else {
 			p.state.failedWrites.Add(1)
 		}
-		time.Sleep(time.Duration(random.Int64N(int64(writePause))))
 	}
 }
 

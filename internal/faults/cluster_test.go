@@ -88,13 +88,13 @@ func TestARegionSpreadsOverThePrimariesAndOutlivesOne(t *testing.T) {
 	const keyCount, commandTimeout = 3000, 2 * time.Second
 	w := newWorld(t, startSteadyCluster(t, testserver.Redis7))
 	p := w.open(timeout(commandTimeout), func(s *settings) { s.region.DisableNearCache = true })
-	loadAll := func(_ context.Context, keys []int) (map[int]int64, error) {
+	loadAll := func(ctx context.Context, keys []int) (map[int]int64, error) {
 		w.loads.Add(1)
 		rows := map[int]int64{}
 		for _, key := range keys {
 			rows[key] = 1
 		}
-		return rows, nil
+		return rows, ctx.Err()
 	}
 	w.eventually("every key is cached", func() bool {
 		before := w.loads.Load()

@@ -28,7 +28,8 @@ func (w *world) underLoad() (stop func()) {
 		workers.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 				version := w.version.Add(1)
-				if !assert.NoError(w, announce(ctx, writer, 0, version), name) {
+				if err := announce(ctx, writer, 0, version); err != nil {
+					w.Errorf("%s: %v", name, err)
 					return
 				}
 				promised.Store(version)
@@ -42,7 +43,8 @@ func (w *world) underLoad() (stop func()) {
 			if belowFloor(err) {
 				continue // the writers outran every reload
 			}
-			if !assert.NoError(w, err) || !assert.GreaterOrEqual(w, got, least) {
+			if err != nil || got < least {
+				w.Errorf("read version %d after %d was announced; error: %v", got, least, err)
 				return
 			}
 			reads.Add(1)

@@ -45,12 +45,17 @@ func Start(ctx context.Context, opts Options) (*Deployment, error) {
 	opts = opts.withDefaults()
 	d := &Deployment{Options: opts, topology: topologies[opts.Topology]}
 	if err := d.start(ctx); err != nil {
-		if d.container != nil {
-			err = d.container.explain(ctx, err)
-		}
-		return nil, errors.Join(fmt.Errorf("start %s: %w", d, err), d.Close())
+		return nil, errors.Join(fmt.Errorf("start %s: %w", d, d.Explain(ctx, err)), d.Close())
 	}
 	return d, nil
+}
+
+// Explain adds the end of each server's log to err.
+func (d *Deployment) Explain(ctx context.Context, err error) error {
+	if d.container == nil {
+		return err
+	}
+	return d.container.explain(ctx, err)
 }
 
 func (d *Deployment) start(ctx context.Context) error {

@@ -44,6 +44,14 @@ func (s shard) owns(slot int) bool {
 	return slices.ContainsFunc(s.slots, func(r slotRange) bool { return r.first <= slot && slot <= r.last })
 }
 
+func (s shard) String() string {
+	replica := "none"
+	if s.replica != nil {
+		replica = s.replica.Addr
+	}
+	return fmt.Sprintf("{%s, replica %s, slots %v}", s.primary.Addr, replica, s.slots)
+}
+
 func (s shard) equal(other shard) bool {
 	return s.primary == other.primary && s.replica == other.replica && slices.Equal(s.slots, other.slots)
 }
@@ -129,7 +137,7 @@ func (d *Deployment) agreedShards(ctx context.Context) ([]shard, error) {
 			return nil, err
 		}
 		if !slices.EqualFunc(shards, view, shard.equal) {
-			return nil, fmt.Errorf("%s disagrees about roles or slots", observer.Addr)
+			return nil, fmt.Errorf("%s disagrees about roles or slots: it sees %v, and others %v", observer.Addr, view, shards)
 		}
 	}
 	return shards, nil
