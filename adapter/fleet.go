@@ -58,6 +58,15 @@ func (f *fleet) ask() {
 	op := cfg.Scripts.Fleet(cfg.Namespace, own, fleetTerm)
 	f.backend.pool.Run(&op)
 	if op.Err != nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		// A pod that reads is part of the fleet. Any other client knows nothing of it yet.
+		if f.asked == 0 {
+			f.mismatch = nil
+			if own == "" {
+				f.mismatch = fmt.Errorf("%w: it was applied, but its secret and key version could not be checked: %w", ErrIndeterminate, op.Err)
+			}
+		}
 		return
 	}
 	listed, _ := op.Text(0)

@@ -12,6 +12,7 @@ import (
 	"github.com/fencecache/fencecache/internal/mono"
 	"github.com/fencecache/fencecache/internal/payload"
 	"github.com/fencecache/fencecache/internal/script"
+	"github.com/fencecache/fencecache/internal/telemetry"
 )
 
 const (
@@ -59,6 +60,7 @@ func (s *Store[K, V]) prepare(it *model.Item[K, V], op *conn.Op) bool {
 	switch {
 	case fill.Err != nil:
 		fill.Outcome = model.FillUnencodable
+		s.stats.Warn("fencecache: a loaded value cannot be encoded, and its read fails", it.Names[0], telemetry.ErrorType(fill.Err))
 	case fill.Revision.Below(seen.Floor):
 		fill.Outcome = model.FillBelowFloor
 	case seen.Detail == model.Quarantine:
