@@ -151,7 +151,17 @@ func (in *injection) reshard(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return in.renewSnapshots(ctx)
+}
+
+// renewSnapshots keeps a node from restarting with keys of a slot that it has
+// given away. Redis would mark the slot as importing until an operator steps in.
+func (in *injection) renewSnapshots(ctx context.Context) error {
+	err := in.servers.WaitHealthy(ctx)
+	for _, node := range in.servers.Nodes() {
+		err = errors.Join(err, node.Snapshot(ctx))
+	}
+	return err
 }
 
 func (in *injection) scriptFlush(ctx context.Context) error {
