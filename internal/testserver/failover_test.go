@@ -21,8 +21,8 @@ func primaryAndReplica(t *testing.T, d *testserver.Deployment) (primary, replica
 func TestFailovers(t *testing.T) {
 	t.Parallel()
 	for _, opts := range []testserver.Options{
-		{Engine: testserver.Redis8, Topology: testserver.Cluster, TLS: true, ACL: true},
-		{Engine: testserver.Valkey8, Topology: testserver.Sentinel, TLS: true, ACL: true},
+		{Engine: testserver.Redis8, Topology: testserver.Cluster, TLS: true, Password: "secret"},
+		{Engine: testserver.Valkey8, Topology: testserver.Sentinel, TLS: true, Password: "secret"},
 	} {
 		t.Run(string(opts.Topology), func(t *testing.T) {
 			t.Parallel()
