@@ -44,7 +44,7 @@ func (v *view) valueAt(p unsafe.Pointer) reflect.Value { return reflect.NewAt(v.
 
 // eachHole visits the holes of the value at p, in the order of their items.
 func (v *view) eachHole(p unsafe.Pointer, visit func(*view, unsafe.Pointer) error) error {
-	if v.target != nil || v.entries != nil {
+	if v.isHole() {
 		return visit(v, p)
 	}
 	for _, field := range v.fields {
@@ -99,6 +99,9 @@ func (w *itemWriter) write(v *view, p unsafe.Pointer, depth int) error {
 }
 
 func (w *itemWriter) writeHole(hole *view, p unsafe.Pointer, depth int) error {
+	if hole.check != nil {
+		return hole.check(hole.valueAt(p))
+	}
 	if depth > cycleSearchDepth {
 		id := openHole{hole, p}
 		if hole.entries != nil {
@@ -170,6 +173,9 @@ func (r *itemReader) read(v *view, p unsafe.Pointer, depth int) (err error) {
 }
 
 func (r *itemReader) readHole(hole *view, p unsafe.Pointer, depth int) error {
+	if hole.check != nil {
+		return nil
+	}
 	if hole.target != nil {
 		return r.read(hole.target, p, depth)
 	}

@@ -31,6 +31,9 @@ type view struct {
 	entries *view // a map, as a slice of key and element pairs
 	key     *view // the key of those pairs
 
+	// Set for a type whose marshaler is not trusted. It is found as a hole is, but has no item.
+	check func(reflect.Value) error
+
 	// Set where there are holes further in.
 	elem   *view
 	fields []fieldView
@@ -41,9 +44,9 @@ type fieldView struct {
 	*view
 }
 
-func (v *view) hasHoles() bool {
-	return v.target != nil || v.entries != nil || v.elem != nil || v.fields != nil
-}
+func (v *view) isHole() bool { return v.target != nil || v.entries != nil || v.check != nil }
+
+func (v *view) hasHoles() bool { return v.isHole() || v.elem != nil || v.fields != nil }
 
 var scalarStandIns = map[reflect.Kind]reflect.Type{
 	reflect.Bool: reflect.TypeFor[bool](), reflect.String: reflect.TypeFor[string](),
@@ -112,6 +115,9 @@ func (b *viewBuilder) view(t reflect.Type, path string) (*view, error) {
 	*b = before
 	shape, err := methods.shape(t, path)
 	*v = view{typ: t, standIn: t, shape: shape, nullable: methods == cborMethods}
+	if !trusted(t) {
+		v.check = roundTrip(path, "mend the marshaler, or write a Codec", cborEncoder.Marshal, cborDecoder.Unmarshal)
+	}
 	return v, err
 }
 
@@ -226,7 +232,7 @@ func (b *viewBuilder) fillMap(v *view, path string) error {
 	if err != nil {
 		return err
 	}
-	if key.standIn == key.typ && elem.standIn == elem.typ {
+	if key.standIn == key.typ && elem.standIn == elem.typ && !key.hasHoles() && !elem.hasHoles() {
 		v.standIn, v.shape, v.nullable = reflect.MapOf(key.typ, elem.typ), "map["+key.shape+"]"+elem.shape, true
 		return nil
 	}

@@ -13,7 +13,8 @@ import (
 // structs. Struct tags are ignored: every field is stored, and nil stays apart
 // from empty. A time keeps its instant and its offset, but not the name of its
 // zone or its monotonic reading. A type that cannot be stored field by field is
-// stored by its own binary or text marshaler.
+// stored by its own binary or text marshaler; unless it keeps all of its data
+// private, Encode then fails for a value that does not come back equal.
 //
 // A type that could lose data is refused with [ErrUnsupportedType].
 func Default[V any]() (Codec[V], error) {

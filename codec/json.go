@@ -2,7 +2,6 @@ package codec
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -75,25 +74,9 @@ func checkTime(path string) jsonCheck {
 	}
 }
 
-// checkRoundTrip tries the marshalers of a type whose values == can compare.
 func checkRoundTrip(path string) jsonCheck {
-	return func(v reflect.Value, _ int) error {
-		data, err := marshalCopy(v)
-		if err != nil {
-			return err
-		}
-		back := reflect.New(v.Type())
-		if err := json.Unmarshal(data, back.Interface()); err != nil || !back.Elem().Equal(v) {
-			return errors.Join(changedByJSON(path, "does not come back equal from its marshaler"), err)
-		}
-		return nil
-	}
-}
-
-func marshalCopy(v reflect.Value) ([]byte, error) {
-	p := reflect.New(v.Type())
-	p.Elem().Set(v)
-	return json.Marshal(p.Interface())
+	check := roundTrip(path, "mend the marshaler, or "+useDefault, json.Marshal, json.Unmarshal)
+	return func(v reflect.Value, _ int) error { return check(v) }
 }
 
 func checkPointer(path string, t reflect.Type, elem jsonCheck) jsonCheck {
@@ -106,7 +89,7 @@ func checkPointer(path string, t reflect.Type, elem jsonCheck) jsonCheck {
 		}
 		null := nilable && v.Elem().IsNil()
 		if marshals {
-			data, _ := marshalCopy(v.Elem()) // An error comes up again in Encode.
+			data, _ := json.Marshal(values.Addressable(v.Elem()).Interface()) // An error comes up again in Encode.
 			null = string(data) == "null"
 		}
 		if null {

@@ -90,10 +90,10 @@ func marshalerSchema(methods *methodPair, at jsonPlace, path string) (jsonSchema
 	case !at.addressable && !at.typ.Implements(methods.marshaler):
 		return jsonSchema{}, refuse(path, "has its marshaler on the pointer, which JSON ignores inside a map",
 			"store pointers in the map, "+useDefault)
-	case values.Flat(at.typ):
-		return jsonSchema{shape, checkRoundTrip(path)}, nil
-	default:
+	case trusted(at.typ):
 		return jsonSchema{shape, checkNothing}, nil
+	default:
+		return jsonSchema{shape, checkRoundTrip(path)}, nil
 	}
 }
 

@@ -3,7 +3,10 @@ package codec
 import (
 	"encoding"
 	"encoding/json"
+	"net"
+	"net/url"
 	"reflect"
+	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -16,6 +19,7 @@ type methodPair struct {
 	name                           string
 	marshals, unmarshals, promoted func(reflect.Type) bool
 	marshaler                      reflect.Type
+	marshal                        func(pointer reflect.Value) ([]byte, error)
 }
 
 var (
@@ -32,6 +36,10 @@ func pairOf[U, M any](name string, marshal func(M) ([]byte, error)) *methodPair 
 		unmarshals: values.Implements[U],
 		promoted:   func(t reflect.Type) bool { return values.Promoted(t, marshal) },
 		marshaler:  reflect.TypeFor[M](),
+		marshal: func(pointer reflect.Value) ([]byte, error) {
+			marshaler, _ := reflect.TypeAssert[M](pointer)
+			return marshal(marshaler)
+		},
 	}
 }
 
@@ -45,8 +53,8 @@ func firstPair(t reflect.Type, pairs ...*methodPair) *methodPair {
 	return nil
 }
 
-// shape checks that the methods can stand for all of t. Their format is opaque,
-// so the name of the type is all that identifies it.
+// shape checks that the methods can stand for all of t. Their format is
+// unknown, so the name and the outline of the type identify it.
 func (m *methodPair) shape(t reflect.Type, path string) (string, error) {
 	marshal, unmarshal := "Marshal"+m.name, "Unmarshal"+m.name
 	if !m.marshals(t) || !m.unmarshals(t) {
@@ -62,8 +70,22 @@ func (m *methodPair) shape(t reflect.Type, path string) (string, error) {
 			return "", err
 		}
 	}
-	if t.Name() == "" {
-		return m.name + "(" + t.String() + ")", nil
-	}
-	return m.name + "(" + t.PkgPath() + "." + t.Name() + ")", nil
+	return m.name + "(" + fullName(t) + ")" + outlineOf(t), nil
+}
+
+// trusted reports whether the marshaler of t is taken at its word, because only
+// t knows which of its values are the same. Encode checks all others.
+func trusted(t reflect.Type) bool {
+	return (isOpaque(t) && !values.Flat(t)) || isTrustedByName(t)
+}
+
+// isOpaque reports whether t is a struct that keeps all of its data private.
+func isOpaque(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.Size() > 0 &&
+		!slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
+}
+
+// isTrustedByName lists the standard types that show several forms of one value.
+func isTrustedByName(t reflect.Type) bool {
+	return t == reflect.TypeFor[url.URL]() || t == reflect.TypeFor[net.IP]()
 }

@@ -10,9 +10,9 @@ import (
 // Cloner returns a function that makes a deep copy, unexported fields included.
 // Nil and empty stay apart. Functions, channels and unsafe pointers are shared.
 //
-// Unexported state may be cyclic. A cycle through exported fields alone, which
-// no codec accepts, must not be passed in: ordinary trees don't pay for the
-// search.
+// Unexported state, and all that is under a type with a marshaler, may be
+// cyclic. Any other cycle, which no codec accepts, must not be passed in:
+// ordinary trees don't pay for the search.
 func Cloner[V any]() func(V) V {
 	p := planOf(reflect.TypeFor[V](), false)
 	if !p.deep {
@@ -155,7 +155,7 @@ func (c *copier) detachInterface(r *ref, at unsafe.Pointer) {
 	if !p.deep {
 		return
 	}
-	content := addressable(holder.Elem())
+	content := Addressable(holder.Elem())
 	c.detach(p, content.UnsafePointer())
 	holder.Set(content.Elem())
 	*(*interfaceHeader)(at) = *(*interfaceHeader)(holder.Addr().UnsafePointer())

@@ -123,6 +123,23 @@ func TestCloneCopiesPrivateState(t *testing.T) {
 	require.Equal(t, []int{1}, ring.queue.Front().Value)
 }
 
+type graph map[string]any
+
+func (graph) MarshalText() ([]byte, error) { return nil, nil }
+
+func TestCloneFollowsACycleUnderAMarshaler(t *testing.T) {
+	original, loop := graph{}, &order{}
+	original["self"], original["loop"], loop.Next = original, loop, loop
+	copied := values.Cloner[[]graph]()([]graph{original})[0]
+	copied["mark"] = 1
+	require.Len(t, copied["self"], 3)
+	require.Len(t, original, 2)
+	copiedLoop, ok := copied["loop"].(*order)
+	require.True(t, ok)
+	require.Same(t, copiedLoop, copiedLoop.Next)
+	require.NotSame(t, loop, copiedLoop)
+}
+
 func TestCloneKeepsInternedIdentity(t *testing.T) {
 	original := []flat{{At: time.Now(), Addr: netip.MustParseAddr("fe80::1%eth0")}}
 	equal := original[0] == values.Cloner[[]flat]()(original)[0]

@@ -72,7 +72,7 @@ func (m *meter) addBoxed(content reflect.Value) {
 		m.total += allocated(int(t.Size()), false)
 	}
 	if p := planOf(t, false); len(p.refs) > 0 {
-		m.add(p, addressable(content).UnsafePointer())
+		m.add(p, Addressable(content).UnsafePointer())
 	}
 }
 

@@ -4,6 +4,8 @@ package values
 
 import (
 	"bytes"
+	"encoding"
+	"encoding/json"
 	"iter"
 	"reflect"
 	"time"
@@ -88,10 +90,11 @@ func allLeaves(t reflect.Type, ok func(reflect.Type) bool) bool {
 type leaf struct {
 	typ     reflect.Type
 	offset  uintptr
-	private bool // it lies under an unexported field
+	private bool // it lies under an unexported field or a marshaler, where no codec looks for cycles
 }
 
 func eachLeaf(t reflect.Type, at leaf, visit func(leaf)) {
+	at.private = at.private || marshals(t) || (t.Kind() == reflect.Pointer && marshals(t.Elem()))
 	switch {
 	case t.Size() == 0:
 	case t.Kind() == reflect.Struct && !isInterned(t):
@@ -103,6 +106,12 @@ func eachLeaf(t reflect.Type, at leaf, visit func(leaf)) {
 		at.typ = t
 		visit(at)
 	}
+}
+
+// marshals reports whether a codec may leave t to a method of its own.
+func marshals(t reflect.Type) bool {
+	return Implements[json.Marshaler](t) || Implements[encoding.TextMarshaler](t) ||
+		Implements[encoding.BinaryMarshaler](t) || Implements[interface{ MarshalCBOR() ([]byte, error) }](t)
 }
 
 func isScalar(t reflect.Type) bool {
@@ -163,8 +172,8 @@ func addressAt(t reflect.Type, p unsafe.Pointer) address {
 	return address{data: *(*unsafe.Pointer)(p), typ: t}
 }
 
-// addressable returns a pointer to a shallow copy of v.
-func addressable(v reflect.Value) reflect.Value {
+// Addressable returns a pointer to a shallow copy of v.
+func Addressable(v reflect.Value) reflect.Value {
 	p := reflect.New(v.Type())
 	p.Elem().Set(v)
 	return p
