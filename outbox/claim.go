@@ -52,6 +52,9 @@ func (r *relay) relayBatch(ctx context.Context) (*batch, error) {
 	}
 	defer rollback(ctx, pgxTx{tx})
 
+	if err := r.checkRights(ctx, tx); err != nil {
+		return nil, r.failed("trying SELECT, UPDATE and DELETE on", err)
+	}
 	b, err := r.claim(ctx, tx)
 	if err != nil {
 		return nil, r.failed("reading", err)
@@ -61,10 +64,25 @@ func (r *relay) relayBatch(ctx context.Context) (*batch, error) {
 	}
 	b.invalidate(ctx, r.client)
 	if err := r.settle(ctx, tx, b); err != nil {
+		r.permitted.Store(false)
 		return nil, r.failed("updating", err)
 	}
 	r.report(ctx, b)
 	return b, nil
+}
+
+// checkRights runs the statements of settle on no rows. A relay that could claim
+// rows but not settle them would invalidate the same batch over and over.
+func (r *relay) checkRights(ctx context.Context, tx pgx.Tx) error {
+	if r.permitted.Load() {
+		return nil
+	}
+	var statements pgx.Batch
+	statements.Queue(fmt.Sprintf(deleteSQL, r.table), []int64{})
+	statements.Queue(fmt.Sprintf(keepSQL, r.table), []int64{}, "", false)
+	err := tx.SendBatch(ctx, &statements).Close()
+	r.permitted.Store(err == nil)
+	return err
 }
 
 func (r *relay) claim(ctx context.Context, tx pgx.Tx) (*batch, error) {

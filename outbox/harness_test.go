@@ -79,6 +79,14 @@ func (w *world) connect(change func(*pgxpool.Config)) *pgxpool.Pool {
 	return pool
 }
 
+// role makes a role with a grant, and connects as it.
+func (w *world) role(name, grant string) (string, *pgxpool.Pool) {
+	w.tb.Helper()
+	name = query[string](w, "SELECT current_database()")[0] + "_" + name
+	w.exec(fmt.Sprintf("CREATE ROLE %s LOGIN; %s TO %[1]s", name, grant))
+	return name, w.connect(func(cfg *pgxpool.Config) { cfg.ConnConfig.User = name })
+}
+
 func (w *world) exec(sql string, args ...any) {
 	w.tb.Helper()
 	_, err := w.db.Exec(w.tb.Context(), sql, args...)

@@ -12,9 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/keys"
 	"github.com/fencecache/fencecache/internal/testserver"
 	"github.com/fencecache/fencecache/outbox"
 )
+
+// recoveryBound is five times the second that recovery should take, for a busy
+// machine under the race detector. The old value would last for an hour.
+const recoveryBound = 5 * time.Second
 
 // pausedWrite caches 10000 on three pods, pauses Redis, has write commit 12000 and unpauses.
 // It returns the time from then until every pod has 12000 in its cache.
@@ -52,7 +57,7 @@ func TestWriteWhileRedisIsPausedReachesEveryPod(t *testing.T) {
 		require.NotErrorIs(t, err, outbox.ErrNotCommitted)
 		require.EqualValues(t, 12000, writer.price(1))
 	})
-	t.Log("fresh everywhere", took, "after the unpause")
+	require.Less(t, took, recoveryBound, "from the unpause until every pod has the new price")
 }
 
 func TestWriterKilledAfterItsCommitLosesNothing(t *testing.T) {
@@ -60,7 +65,7 @@ func TestWriterKilledAfterItsCommitLosesNothing(t *testing.T) {
 	redis := testserver.New(t, testserver.Options{})
 	w := newWorldOn(t, redis.URL, testserver.PostgresURL(t))
 	took := pausedWrite(w, redis.Nodes()[0], func(*pod) { w.writeAndDie() })
-	t.Log("fresh everywhere", took, "after the unpause")
+	require.Less(t, took, recoveryBound, "from the unpause until every pod has the new price")
 }
 
 const doomedWriter = "doomed-writer"
@@ -127,15 +132,26 @@ func TestOneDeadClusterNodeHoldsUpOnlyItsOwnRows(t *testing.T) {
 	w := newWorldOn(t, redis.URL, testserver.PostgresURL(t))
 	w.exec("INSERT INTO prices SELECT i, 10000 FROM generate_series(3, 90) AS i")
 	w.install(priceTrigger)
-	reader, relayer := w.pod(impatient), w.pod(impatient)
+	reader, relayer, newcomer := w.pod(impatient), w.pod(impatient), w.pod(impatient)
+	w.awaitCached(1, 10000, relayer)
 	for id := range int64(90) {
 		w.awaitCached(id+1, 10000, reader)
 	}
 
-	frozen := redis.Nodes()[0]
+	frozen, err := redis.PrimaryOf(t.Context(), keys.Fleet(w.namespace))
+	require.NoError(t, err)
 	require.NoError(t, frozen.Freeze(t.Context()))
 	w.exec("UPDATE prices SET cents = 12000")
-	stop := relayer.relay(outbox.Config{BatchSize: 8})
+
+	// A client that has never seen the pods' identities cannot vouch for any row.
+	stop := newcomer.relay(outbox.Config{})
+	w.awaitRows(0, "attempts = 0")
+	stop()
+	require.Equal(t, 90, w.rowsWhere("problem LIKE '%could not be checked%'"))
+	require.Error(t, newcomer.client.Close())
+	w.exec("UPDATE fencecache_outbox SET attempts = 0, problem = NULL, retry_at = DEFAULT")
+
+	stop = relayer.relay(outbox.Config{BatchSize: 8})
 	w.awaitRows(0, "attempts = 0")
 	kept := w.rowsWhere("true")
 	require.Positive(t, kept)
@@ -154,6 +170,22 @@ func TestOneDeadClusterNodeHoldsUpOnlyItsOwnRows(t *testing.T) {
 	for id := range int64(90) {
 		w.awaitCached(id+1, 12000, reader)
 	}
+}
+
+func TestRelayKeepsRowsUntilItCanCheckItsIdentity(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	redis, err := sharedRedis()
+	require.NoError(t, err)
+	node, list := redis.Nodes()[0], keys.Fleet(w.namespace)
+	require.NoError(t, node.Do(t.Context(), "SET", list, "unreadable").Error())
+	p := w.pod()
+	p.enqueue(outbox.Keys(p.prices, 1, 2))
+	p.relay(outbox.Config{PollInterval: 10 * time.Millisecond})
+	w.awaitRows(2, "problem LIKE '%could not be checked%' AND retry_at < 'infinity'")
+
+	require.NoError(t, node.Do(t.Context(), "DEL", list).Error())
+	w.awaitDrained()
 }
 
 func TestWrongSecretKeepsRowsLoudlyWithoutStarvingNewOnes(t *testing.T) {

@@ -33,6 +33,7 @@ type relay struct {
 	wake chan struct{}
 
 	listening atomic.Bool
+	permitted atomic.Bool // the role was seen to have its rights
 	rows      [fates]atomic.Int64
 
 	databaseLog, listenLog, redisLog, mismatchLog rate.Sometimes
@@ -45,7 +46,8 @@ type relay struct {
 //
 // When ctx ends it finishes its batch and returns nil. It outlasts outages of
 // PostgreSQL and Redis. It fails only if it finds the client closed, or if from
-// the start PostgreSQL refuses the login or the table is missing or forbidden.
+// the start PostgreSQL refuses the login, the table is missing, or the role
+// lacks SELECT, UPDATE or DELETE on it.
 func (o *Outbox) Relay(ctx context.Context, pool *pgxpool.Pool) (err error) {
 	r := &relay{
 		Outbox: o, pool: pool, wake: make(chan struct{}, 1),

@@ -115,7 +115,7 @@ func TestStuckRelayLosesItsRows(t *testing.T) {
 	stuck, release := make(chan struct{}), make(chan struct{})
 	defer close(release)
 	signal := sync.OnceFunc(func() { close(stuck) })
-	p.relayOn(w.tapped("DELETE FROM", func(conn net.Conn, message []byte) (int, error) {
+	p.relayOn(w.tapped("commit\x00", func(conn net.Conn, message []byte) (int, error) {
 		signal()
 		<-release
 		return conn.Write(message)
@@ -267,6 +267,20 @@ func TestRelayFailsForWhatWaitingCannotCure(t *testing.T) {
 	require.ErrorContains(t, p.outbox(outbox.Config{Table: "missing"}).Relay(ctx, w.db), "create it with outbox.TableSQL")
 	require.NoError(t, p.client.Close())
 	require.ErrorIs(t, p.box.Relay(ctx, w.db), fencecache.ErrClosed)
+}
+
+func TestRelayWithoutARightFailsOnAnEmptyTable(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	p := w.pod()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	for i, rights := range []string{"SELECT, UPDATE", "SELECT, DELETE", "UPDATE, DELETE", "SELECT, DELETE, UPDATE (attempts)"} {
+		_, pool := w.role(fmt.Sprint("relay", i), "GRANT "+rights+" ON fencecache_outbox")
+		err := p.box.Relay(ctx, pool)
+		require.ErrorContains(t, err, "permission denied", rights)
+		require.ErrorContains(t, err, "SELECT, UPDATE and DELETE", rights)
+	}
 }
 
 func TestNewNamesTheFieldThatIsWrong(t *testing.T) {

@@ -32,9 +32,13 @@ type Trigger struct {
 	StructKey bool
 	// Revision, if set, is the integer column that RegionConfig.Revision reads.
 	// Its new value becomes the key's floor, so it must never go back for a key.
+	// A key that loses its row gets the floor of that row's revision plus one, so a
+	// row that is inserted again needs a higher revision.
 	Revision string
 
 	// Tags are invalidated by each write too, for the old and the new row.
+	// TRUNCATE fails where it could miss some: above READ COMMITTED, or under
+	// row-level security that applies to the table's owner.
 	Tags []TagColumn
 
 	// Outbox is the outbox table, as in [Config.Table].

@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/fencecache/fencecache/internal/keys"
@@ -39,7 +40,7 @@ func (p *triggerPlan) Cases() []triggerCase {
 		{"STATEMENT", "old_rows", "new_rows"},
 		{"ROW", "(SELECT OLD.*)", "(SELECT NEW.*)"},
 	} {
-		before, after := p.selectFrom(level.before, noRevision), p.selectFrom(level.after, p.revision)
+		before, after := p.selectFrom(level.before, p.nextRevision(), false), p.selectFrom(level.after, p.revision, true)
 		cases = append(cases,
 			triggerCase{level.name, "INSERT", p.insertHead() + after + p.insertTail()},
 			triggerCase{level.name, "UPDATE", p.insertHead() + before + "\n      UNION ALL " + after + p.insertTail()},
@@ -51,7 +52,7 @@ func (p *triggerPlan) Cases() []triggerCase {
 
 // TruncateHead and TruncateTail go around the name of a table, and enqueue the tags of all its rows.
 func (p *triggerPlan) TruncateHead() string {
-	return p.insertHead() + "SELECT v.* FROM ONLY"
+	return p.insertHead() + "SELECT v.*, false AS present FROM ONLY"
 }
 
 // TruncateTail follows TruncateHead.
@@ -59,9 +60,20 @@ func (p *triggerPlan) TruncateTail() string {
 	return lateral(p.tagValues()) + p.insertTail()
 }
 
+// nextRevision is the floor of a key whose row is gone: it refuses the row's last revision too.
+func (p *triggerPlan) nextRevision() string {
+	if p.revision == noRevision {
+		return noRevision
+	}
+	return fmt.Sprintf("%[1]s + (%[1]s < %[2]d)::int", p.revision, int64(math.MaxInt64))
+}
+
+// insertHead takes a key's floor from its old row only if the statement left it no new one.
 func (p *triggerPlan) insertHead() string {
 	return fmt.Sprintf("INSERT INTO %s (format, namespace, kind, region, key, revision)\n"+
-		"    SELECT %d, %s, kind, region, key, max(revision) FROM (\n      ", p.Outbox, p.Format, quoteLiteral(p.Namespace))
+		"    SELECT %d, %s, kind, region, key,\n"+
+		"      CASE WHEN bool_or(present) THEN max(revision) FILTER (WHERE present) ELSE max(revision) END FROM (\n      ",
+		p.Outbox, p.Format, quoteLiteral(p.Namespace))
 }
 
 // insertTail drops the keys that are too long to have an entry.
@@ -69,12 +81,12 @@ func (p *triggerPlan) insertTail() string {
 	return fmt.Sprintf("\n    ) AS changed WHERE octet_length(key) <= %d GROUP BY kind, region, key", keys.MaxTextBytes)
 }
 
-func (p *triggerPlan) selectFrom(rows, revision string) string {
+func (p *triggerPlan) selectFrom(rows, revision string, present bool) string {
 	values := p.tagValues()
 	if len(p.Key) > 0 {
 		values = append(values, value(kindKey, p.Region, p.keyText(), revision))
 	}
-	return "SELECT v.* FROM " + rows + " " + lateral(values)
+	return fmt.Sprintf("SELECT v.*, %t AS present FROM %s %s", present, rows, lateral(values))
 }
 
 func (p *triggerPlan) tagValues() []string {

@@ -1,7 +1,6 @@
 package outbox_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -79,9 +78,10 @@ func TestTriggerRowsOnPlainAndPartitionedTables(t *testing.T) {
 
 			w.requireEnqueues("INSERT INTO items VALUES ('a', 1, 7)", "key item a:1 7", "tag t:a")
 			w.requireEnqueues("UPDATE items SET version = 8", "key item a:1 8", "tag t:a")
-			w.requireEnqueues("UPDATE items SET tenant = 'b'", "key item a:1", "tag t:a", "key item b:1 8", "tag t:b")
+			w.requireEnqueues("UPDATE items SET id = id", "key item a:1 8", "tag t:a")
+			w.requireEnqueues("UPDATE items SET tenant = 'b'", "key item a:1 9", "tag t:a", "key item b:1 8", "tag t:b")
 			w.requireEnqueues("UPDATE items SET id = 2 WHERE false")
-			w.requireEnqueues("UPDATE items SET id = NULL", "key item b:1", "tag t:b")
+			w.requireEnqueues("UPDATE items SET id = NULL", "key item b:1 9", "tag t:b")
 			w.requireEnqueues("INSERT INTO items VALUES (NULL, 1, 1), (repeat('x', 70000), 1, 1)")
 			w.requireEnqueues("INSERT INTO items VALUES ('c', 3, NULL)", "key item c:3", "tag t:c")
 			w.requireEnqueues("DELETE FROM items WHERE id = 3", "key item c:3", "tag t:c")
@@ -247,14 +247,9 @@ func TestAwkwardNamesStayNames(t *testing.T) {
 func TestEachRoleNeedsOnlyItsDocumentedRights(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	role := func(name, grant string) (string, *pgxpool.Pool) {
-		name = query[string](w, "SELECT current_database()")[0] + "_" + name
-		w.exec(fmt.Sprintf("CREATE ROLE %s LOGIN; %s TO %[1]s", name, grant))
-		return name, w.connect(func(cfg *pgxpool.Config) { cfg.ConnConfig.User = name })
-	}
-	ownerName, owner := role("owner", "GRANT CREATE ON SCHEMA public")
-	_, writer := role("writer", "GRANT SELECT, UPDATE ON prices")
-	_, relay := role("relay", "GRANT SELECT, UPDATE, DELETE ON fencecache_outbox")
+	ownerName, owner := w.role("owner", "GRANT CREATE ON SCHEMA public")
+	_, writer := w.role("writer", "GRANT SELECT, UPDATE ON prices")
+	_, relay := w.role("relay", "GRANT SELECT, UPDATE, DELETE ON fencecache_outbox")
 
 	w.exec("ALTER TABLE prices OWNER TO " + ownerName)
 	_, err := owner.Exec(t.Context(), w.triggerSQL(priceTrigger))

@@ -95,7 +95,8 @@ func (c *catalog) put(ctx context.Context, tenant string, p product) error {
 	})
 }
 
-// purge deletes a tenant's products. One tag covers their entries, however many there are.
+// purge deletes a tenant's products, and waits only for the one tag that covers their entries.
+// The trigger also enqueues a row for each product, which the relay applies afterwards.
 func (c *catalog) purge(ctx context.Context, tenant string) error {
 	return c.outbox.Transact(ctx, c.db, pgx.TxOptions{}, func(tx pgx.Tx) (outbox.Invalidation, error) {
 		_, err := tx.Exec(ctx, "DELETE FROM products WHERE tenant = $1", tenant)
