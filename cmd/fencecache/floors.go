@@ -5,12 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/executor"
 	"github.com/fencecache/fencecache/internal/inspect"
 )
+
+// floorTTL is the flag for Config.FloorTTL. Unset, it is 0, which leaves the library's default.
+type floorTTL time.Duration
+
+func (f *floorTTL) register(cmd *cobra.Command) {
+	cmd.Flags().Func("floor-ttl", "`DURATION` for which a revision floor lasts, 5m if unset", func(text string) error {
+		ttl, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text)))
+		if err != nil || ttl < time.Second || ttl > executor.MaxTTL {
+			return errors.New("it must be from 1s to ten years, with a unit, as in 30m")
+		}
+		*f = floorTTL(ttl)
+		return nil
+	})
+}
 
 func (a *app) clearFloorsCommand() *cobra.Command {
 	var yes bool
@@ -50,7 +67,7 @@ func (a *app) clearFloors(ctx context.Context, region string, yes bool) error {
 	switch err := client.ClearFloors(ctx, region); {
 	case inspect.Denied(err):
 		return fmt.Errorf("%w\n%s", err, "It needs an account that also has +scan, which the pods' account need not have.")
-	case errors.Is(err, fencecache.ErrIdentityMismatch):
+	case errors.Is(err, fencecache.ErrIdentityMismatch), errors.Is(err, fencecache.ErrIndeterminate):
 		return writeError(err)
 	case err != nil:
 		return redisError(err)

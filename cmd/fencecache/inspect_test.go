@@ -140,7 +140,12 @@ func TestInspectShowsValuesReadably(t *testing.T) {
 	cacheValue(t, pod, "negative", fencecache.RegionConfig[string, int]{}, -22)
 	cacheValue(t, pod, "struct", fencecache.RegionConfig[string, product]{}, product{"thé 🍵\\u00e9\u0085", 120})
 	cacheValue(t, pod, "json", fencecache.RegionConfig[string, product]{Codec: asJSON}, product{"tea", 120})
+	cacheValue(t, pod, "map", fencecache.RegionConfig[string, map[string]product]{}, map[string]product{"a": {"tea", 120}})
+	numberAsJSON, err := codec.JSON[int]()
+	require.NoError(t, err)
+	cacheValue(t, pod, "number", fencecache.RegionConfig[string, int]{Codec: numberAsJSON}, 123)
 	for key, want := range map[string][2]string{
+		"map": {"cbor", `[], [["a", ["tea", 120]]]`}, "number": {"json", "123"},
 		"text": {"text", "a\tthé"}, "digit": {"text", "5"}, "escape": {"hex", "1b5b324a"}, "compressed": {"text", long},
 		"bytes": {"hex", "01"}, "nil": {"nil", "nil"}, "negative": {"ambiguous", "5 as JSON, -22 as CBOR"},
 		"struct": {"cbor", `["thé 🍵\\u00e9\u0085", 120]`}, "json": {"json", `{"Name":"tea","Price":120}`},

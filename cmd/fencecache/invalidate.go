@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -36,6 +37,7 @@ type invalidation struct {
 
 	keys, tags names
 	yes        bool
+	floorTTL   floorTTL
 }
 
 // names is keys or tags: those typed as arguments, and the lines of a list.
@@ -59,7 +61,7 @@ func (a *app) invalidateCommand() *cobra.Command {
 	var in invalidation
 	var before string
 	cmd := &cobra.Command{
-		Use:   "invalidate [REGION] [KEY... | - | --all] [--tag TAG]...",
+		Use:   "invalidate {REGION {KEY... | - | --all} | --tag TAG [--tag TAG]...}",
 		Short: "Invalidate keys, tags or a whole region",
 		Long: `Invalidate keys, tags or a whole region. Once it exits with 0, no read that
 starts later, on any pod, returns the old values. It is safe to repeat.
@@ -96,6 +98,7 @@ A line with spaces or quotes around it is invalidated both with and without them
 	flags.StringArrayVar(&in.tags.typed, "tag", nil, "invalidate the entries with this `TAG`, in every region")
 	flags.BoolVar(&in.All, "all", false, "invalidate the whole region, after a confirmation")
 	flags.StringVar(&before, "before", "", "also refuse fills of the key that are older than this `REVISION`")
+	in.floorTTL.register(cmd)
 	flags.BoolVarP(&in.yes, "yes", "y", false, "do not ask for confirmation")
 	return cmd
 }
@@ -103,14 +106,16 @@ A line with spaces or quotes around it is invalidated both with and without them
 func (in *invalidation) check(hasRegion bool) error {
 	keys, tags := in.keys.typed, in.tags.typed
 	switch {
-	case in.All && (!hasRegion || len(keys)+len(tags) > 0):
+	case hasRegion && len(tags) > 0:
+		return usagef("--tag takes one TAG, and no REGION or KEY beside it: repeat --tag for each tag, and invalidate keys in another command")
+	case in.All && (!hasRegion || len(keys) > 0):
 		return usagef("--all takes a REGION, and no keys or tags")
 	case !in.All && len(keys)+len(tags) == 0:
 		return usagef("nothing to invalidate: give REGION KEY..., REGION - with a list on standard input, REGION --all, or --tag TAG")
-	case in.Before != nil && (len(keys) != 1 || keys[0] == "-" || len(tags) > 0):
+	case in.Before != nil && (len(keys) != 1 || keys[0] == "-"):
 		return usagef("--before takes exactly one KEY, because a revision belongs to one key")
-	case slices.Contains(keys, "-") && slices.Contains(tags, "-"):
-		return usagef("standard input can hold keys or tags, not both")
+	case in.Before == nil && in.floorTTL != 0:
+		return usagef("--floor-ttl is how long the floor of --before lasts; give both")
 	}
 	var errs []error
 	if hasRegion {
@@ -131,10 +136,7 @@ func (a *app) invalidate(ctx context.Context, in *invalidation) error {
 		return err
 	}
 	in.Keys, in.Tags = in.keys.len(), in.tags.len()
-	if in.Keys == 0 && !in.All && in.Region != "" {
-		a.notef("Note: tags belong to the namespace, so this reaches every region, not only %s.", in.Region)
-		in.Region = ""
-	}
+	cfg.FloorTTL = time.Duration(in.floorTTL)
 	client, err := a.openWriter(ctx, cfg, in.Region, &in.RegionFound)
 	if err != nil {
 		return err
@@ -214,17 +216,14 @@ func (a *app) invalidateEach(ctx context.Context, client *fencecache.Client, n n
 }
 
 func (in *invalidation) write(w io.Writer) {
-	var parts []string
-	if in.All {
-		parts = append(parts, "region "+in.Region)
+	switch {
+	case in.All:
+		fmt.Fprintf(w, "Invalidated region %s.", in.Region)
+	case in.Tags > 0:
+		fmt.Fprintf(w, "Invalidated %s.", count(in.Tags, "tag"))
+	default:
+		fmt.Fprintf(w, "Invalidated %s of region %s.", count(in.Keys, "key"), in.Region)
 	}
-	if in.Keys > 0 {
-		parts = append(parts, count(in.Keys, "key")+" of region "+in.Region)
-	}
-	if in.Tags > 0 {
-		parts = append(parts, count(in.Tags, "tag"))
-	}
-	fmt.Fprintf(w, "Invalidated %s.", strings.Join(parts, " and "))
 	if in.Before != nil {
 		fmt.Fprintf(w, " Fills older than revision %d will be refused.", *in.Before)
 	}

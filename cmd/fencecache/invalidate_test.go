@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache/fencecachetest"
+	"github.com/fencecache/fencecache/internal/keys"
 	"github.com/fencecache/fencecache/internal/testserver"
 )
 
@@ -23,7 +26,7 @@ func TestInvalidateTakesAListAsItWasSaved(t *testing.T) {
 	assert.Contains(t, out.stderr, "2 lines with spaces, quotes")
 	assert.Equal(t, []int64{2, 2, 2, 2, 2, 2, 1, 1}, product.read(2, all...))
 
-	assert.Contains(t, sh.piping("acme\n").exits(0, "invalidate", "product", "--tag", "-").stderr, "every region")
+	assert.Equal(t, "Invalidated 2 tags.\n", sh.piping("acme\n").exits(0, "invalidate", "--tag", "other", "--tag", "-").stdout)
 	assert.Equal(t, []int64{1, 3}, product.read(3, "spared", "acme:1"))
 
 	assert.Contains(t, sh.piping("spared\ncaf\xe9\n").exits(exitUsage, "invalidate", "product", "-").stderr, "line 2 is not UTF-8")
@@ -102,4 +105,28 @@ func TestAnotherIdentityIsAnError(t *testing.T) {
 	both.exits(0, "invalidate", "product", "a")
 	assert.Equal(t, []int64{2}, old.read(2, "a"))
 	assert.Equal(t, []int64{2}, rotated.read(2, "a"))
+}
+
+func TestUncheckedIdentityIsAnError(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testserver.Options{Engine: testserver.Miniredis})
+	require.NoError(t, s.Miniredis.Set(keys.Fleet(s.config.Namespace), "unreadable"))
+	for _, command := range []string{"invalidate product a", "invalidate --tag t", "invalidate product --all -y", "clear-floors product -y"} {
+		out := s.exits(exitFailed, strings.Fields(command)...)
+		assert.Regexp(t, `secret and key version could not be checked.*\nOld values may remain`, out.stderr)
+		assert.Empty(t, out.stdout)
+	}
+}
+
+func TestFloorTTLSetsHowLongAFloorLasts(t *testing.T) {
+	t.Parallel()
+	cache := fencecachetest.New(t)
+	sh := newShell(t, cache.Config())
+	floor := func(key string) bool { return jsonOf[inspection](sh, 0, "inspect", "product", key).Floor != nil }
+	sh.exits(0, "invalidate", "product", "default", "--before=7")
+	sh.exits(0, "invalidate", "product", "long", "--before=7", "--floor-ttl=1h")
+	cache.Advance(50 * time.Minute)
+	assert.Equal(t, []bool{false, true}, []bool{floor("default"), floor("long")})
+	cache.Advance(11 * time.Minute)
+	assert.False(t, floor("long"))
 }

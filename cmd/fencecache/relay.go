@@ -30,6 +30,7 @@ with --json. PGPASSWORD, ~/.pgpass and the other libpq settings are honoured.`
 func (a *app) relayCommand() *cobra.Command {
 	var box outbox.Config
 	var metricsAddr string
+	var floors floorTTL
 	cmd := &cobra.Command{Use: "relay", Short: "Apply the rows of a PostgreSQL outbox", Long: relayHelp, Args: cobra.NoArgs}
 	database := a.addSetting(cmd, "database-url", "`URL` of PostgreSQL")
 	table := a.addOutboxTable(cmd)
@@ -38,9 +39,10 @@ func (a *app) relayCommand() *cobra.Command {
 	flags.DurationVar(&box.PollInterval, "poll-interval", outbox.DefaultPollInterval, "how often to look without being notified")
 	flags.DurationVar(&box.ClaimTimeout, "claim-timeout", outbox.DefaultClaimTimeout, "how long a silent relay may hold rows")
 	flags.StringVar(&metricsAddr, "metrics-addr", "", "`HOST:PORT` on which to serve /metrics for Prometheus")
+	floors.register(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		box.Table = table.value()
-		if err := a.relay(cmd.Context(), database, box, metricsAddr); err != nil {
+		if err := a.relay(cmd.Context(), database, box, floors, metricsAddr); err != nil {
 			return err
 		}
 		return a.print(struct {
@@ -50,11 +52,12 @@ func (a *app) relayCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) relay(ctx context.Context, database *setting, box outbox.Config, metricsAddr string) error {
+func (a *app) relay(ctx context.Context, database *setting, box outbox.Config, floors floorTTL, metricsAddr string) error {
 	cfg, err := a.connection.config()
 	if err != nil {
 		return err
 	}
+	cfg.FloorTTL = time.Duration(floors)
 	if database.value() == "" {
 		return usagef("set %s to the database that has the outbox table", database.name())
 	}

@@ -33,7 +33,7 @@ func TestRelayAppliesWhatThePrintedTriggerEnqueues(t *testing.T) {
 	require.Contains(t, sh.exits(exitFailed, "relay").stderr, "fencecache outbox table")
 	run(`CREATE TABLE prices (tenant text, "ID, really" int, cents int); INSERT INTO prices VALUES ('a:b', 1, 10000)`)
 	run(sh.exits(0, "outbox", "table").stdout)
-	run(sh.exits(0, "outbox", "trigger", "prices", "--region", "price", "--key", `Tenant, "ID, really"`).stdout)
+	run(sh.exits(0, "outbox", "trigger", "prices", "--region", "price", "--key", `Tenant, "ID, really"`, "--revision", "cents").stdout)
 
 	type key struct {
 		Tenant string
@@ -61,7 +61,7 @@ func TestRelayAppliesWhatThePrintedTriggerEnqueues(t *testing.T) {
 	go func() {
 		defer stderr.Close()
 		a := &app{stdout: &stdout, stderr: stderr, getenv: func(name string) string { return sh.env[name] }}
-		exited <- a.run(ctx, []string{"relay", "--json", "--metrics-addr", "127.0.0.1:0"})
+		exited <- a.run(ctx, []string{"relay", "--json", "--metrics-addr", "127.0.0.1:0", "--floor-ttl", "48h"})
 	}()
 	line, err := bufio.NewReader(log).ReadBytes('\n')
 	require.NoError(t, err)
@@ -77,6 +77,8 @@ func TestRelayAppliesWhatThePrintedTriggerEnqueues(t *testing.T) {
 		require.NoError(t, err)
 		require.Regexp(t, `fencecache_outbox_rows_total\{.*"applied".*\} 1\n`, string(text))
 	}, slowMachine, 10*time.Millisecond)
+	entry := jsonOf[inspection](sh, 0, "inspect", "price", `a\:b:1`)
+	require.InDelta(t, 48, site.Miniredis.TTL(entry.RedisKey).Hours(), 1)
 	require.Equal(t, 12000, price())
 
 	interrupt()

@@ -88,7 +88,12 @@ func TestMisuseIsNamedAndGivesNoSecretAway(t *testing.T) {
 		{s.shell, []string{"invalidate", "product", "a", "--all"}, "no keys or tags"},
 		{s.shell, []string{"invalidate", "product", "a", "b", "--before=1"}, "exactly one KEY"},
 		{s.shell, []string{"invalidate", "product", "a", "--before=1.5"}, "whole number"},
-		{s.shell, []string{"invalidate", "product", "-", "--tag", "-"}, "not both"},
+		{s.shell, []string{"invalidate", "product", "-", "--tag", "-"}, "repeat --tag"},
+		{s.shell, []string{"invalidate", "--tag", "tenant:a", "tenant:b"}, "repeat --tag"},
+		{s.shell, []string{"invalidate", "--tag", "a", "b", "c"}, "repeat --tag"},
+		{s.shell, []string{"invalidate", "product", "a", "--floor-ttl=1h"}, "give both"},
+		{s.shell, []string{"invalidate", "product", "a", "--before=1", "--floor-ttl=300"}, "with a unit"},
+		{s.shell, []string{"relay", "--floor-ttl=0s"}, "from 1s"},
 		{s.shell, []string{"invalidate", "product", strings.Repeat("k", 1<<17)}, "the limit is 65536"},
 		{s.shell, []string{"scripts", "missing"}, "it has observe"},
 	} {

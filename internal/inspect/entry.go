@@ -125,7 +125,7 @@ func (e *Entry) read(op *conn.Op) (State, string) {
 	case detail == model.Expired:
 		return Expired, "past its hard TTL; the next read loads it"
 	case detail == model.Uncacheable:
-		return Uncacheable, "its last load was not to be cached, was too large or could not be encoded"
+		return Uncacheable, "its last load called DontCache, was too large, or was a background refresh that failed permanently"
 	}
 	return Absent, "a read missed, and its load has not been stored"
 }

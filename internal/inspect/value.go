@@ -32,13 +32,21 @@ type Value struct {
 	Text string `json:"text"`
 }
 
-var (
-	diagnostic, _ = cbor.DiagOptions{
-		ByteStringText: true, MaxNestedLevels: math.MaxUint16, MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32,
-	}.DiagMode()
+var stringShape, bytesShape = shapeOf[string](), shapeOf[[]byte]()
 
-	stringShape, bytesShape = shapeOf[string](), shapeOf[[]byte]()
-)
+// diagnose takes data for a sequence of items only if it starts with an array,
+// as those of the default codec do: much else would pass for a row of small integers.
+func diagnose(data []byte) (string, error) {
+	const majorType, array = 0xe0, 0x80
+	mode, err := cbor.DiagOptions{
+		CBORSequence: len(data) > 0 && data[0]&majorType == array, ByteStringText: true,
+		MaxNestedLevels: math.MaxUint16, MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32,
+	}.DiagMode()
+	if err != nil {
+		return "", err
+	}
+	return mode.Diagnose(data)
+}
 
 func shapeOf[V string | []byte]() string {
 	c, _ := codec.Default[V]()
@@ -85,7 +93,7 @@ func render(data []byte, storedAsIs bool) (format, text string) {
 	}
 	readable := utf8.Valid(data) && !bytes.ContainsFunc(data, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' })
 	if !storedAsIs {
-		notation, err := diagnostic.Diagnose(data)
+		notation, err := diagnose(data)
 		switch isJSON := readable && json.Valid(data); {
 		case isJSON && err == nil:
 			return "ambiguous", fmt.Sprintf("%s as JSON, %s as CBOR", data, notation)
