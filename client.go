@@ -114,7 +114,7 @@ func (c *Client) Stats() Stats {
 }
 
 // Shutdown ends the loads in progress with [ErrClosed], releases their leases,
-// retries pending invalidations until they land or ctx ends, and disconnects.
+// finishes and retries invalidations until they land or ctx ends, and disconnects.
 // It returns a [*ShutdownError] if something is left. Later calls return the same.
 func (c *Client) Shutdown(ctx context.Context) error {
 	c.shutdown.Do(func() { c.shutdownErr = c.stop(ctx) })
@@ -144,7 +144,7 @@ func (c *Client) stop(ctx context.Context) error {
 
 	grace, cancel := context.WithTimeout(context.Background(), closeGrace)
 	defer cancel()
-	left := ShutdownError{PendingInvalidations: c.backend.Pending(), LoadersRunning: !c.executors.Group.Stop(grace, ErrClosed)}
+	left := ShutdownError{PendingInvalidations: c.backend.Unfinished(grace), LoadersRunning: !c.executors.Group.Stop(grace, ErrClosed)}
 	if left == (ShutdownError{}) {
 		return c.telemetry.Close()
 	}

@@ -8,6 +8,7 @@ package adapter
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/fencecache/fencecache/internal/conn"
@@ -35,7 +36,9 @@ type Backend struct {
 	pool    *conn.Pool
 	group   *tasks.Group
 	backlog backlog
-	fleet   fleet
+	// changing counts the invalidation calls in progress.
+	changing atomic.Int64
+	fleet    fleet
 }
 
 // NewBackend starts the retries of failed invalidations. Shutdown stops them.
@@ -50,17 +53,32 @@ func NewBackend(cfg BackendConfig) *Backend {
 // Pending is the number of Redis keys whose invalidation awaits a retry.
 func (b *Backend) Pending() int { return int(b.backlog.size.Load()) }
 
-// Drain retries pending invalidations until none is left or ctx ends.
+// Drain waits for the invalidations in progress, and retries the pending ones,
+// until none is left or ctx ends.
 func (b *Backend) Drain(ctx context.Context) {
-	if b.Pending() == 0 {
-		return
-	}
-	for b.retry(); b.Pending() > 0; b.retry() {
+	retried := false
+	for {
+		retried = retried || b.Pending() > 0
+		b.retry()
+		// In this order, because a call that fails is pending before it ends.
+		if b.changing.Load() == 0 && b.Pending() == 0 {
+			break
+		}
 		if !tasks.Sleep(ctx, drainInterval) {
 			return
 		}
 	}
-	awaitFence(ctx)
+	if retried {
+		awaitFence(ctx)
+	}
+}
+
+// Unfinished is Pending, once the calls in progress have ended or ctx has.
+func (b *Backend) Unfinished(ctx context.Context) int {
+	for b.changing.Load() > 0 && tasks.Sleep(ctx, time.Millisecond) {
+		continue
+	}
+	return b.Pending()
 }
 
 // Stop ends the backend's goroutines. With the pool closed they end at once.

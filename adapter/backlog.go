@@ -10,7 +10,7 @@ import (
 
 const (
 	retryInterval = 100 * time.Millisecond
-	drainInterval = 10 * time.Millisecond
+	drainInterval = 5 * time.Millisecond
 )
 
 // backlog is the invalidations that failed and have not landed since.

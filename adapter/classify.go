@@ -105,6 +105,7 @@ func (s *Store[K, V]) unavailable(it *model.Item[K, V], op *conn.Op) {
 	switch {
 	case errors.Is(op.Err, errPending):
 	case conn.Refused(op.Err) && s.backend.pool.Up(it.Shard):
+		it.Seen.Refused = true
 		s.stats.Warn("fencecache: Redis refused a lookup; the key goes to the source", it.Names[0], slog.Any("error", op.Err))
 	default:
 		s.serveDuringOutage(it)

@@ -68,6 +68,8 @@ func (b *Backend) Invalidate(ctx context.Context, targets ...Target) (Invalidati
 
 // change is what every write shares: the check of the fleet, the fence and the outcome.
 func (b *Backend) change(ctx context.Context, targets int, write func(*tally)) (InvalidationOutcome, error) {
+	b.changing.Add(1)
+	defer b.changing.Add(-1)
 	end := b.cfg.Telemetry.StartInvalidation(ctx, targets)
 	mismatch := b.fleet.check()
 	var t tally

@@ -22,6 +22,9 @@ func (r *Region[K, V]) Invalidate(ctx context.Context, keys ...K) (InvalidationO
 			invalid = err
 		}
 	}
+	if len(targets) == 0 && invalid != nil {
+		return NotApplied, invalid
+	}
 	outcome, err := r.store.backend.Invalidate(ctx, targets...)
 	return outcome, errors.Join(err, invalid)
 }

@@ -7,6 +7,7 @@
 package coordination
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -19,10 +20,11 @@ import (
 )
 
 // Where the server sends no pushes, a waiter looks again after a tenth of the
-// time that it has waited, within these bounds.
+// time that it has waited, within these bounds, and a little more for each key.
 const (
 	shortestPoll = 2 * time.Millisecond
 	longestPoll  = 50 * time.Millisecond
+	pollPerKey   = 20 * time.Microsecond
 )
 
 // Store is the region whose entries are leased.
@@ -85,37 +87,54 @@ func (c *Coordinator[K, V]) attempt(items []*model.Item[K, V]) {
 	}
 }
 
-// Await returns when one of the items no longer waits on another's lease, or
-// at the deadline, with their sightings up to date. It fails only when ctx ends.
-func (c *Coordinator[K, V]) Await(ctx context.Context, items []*model.Item[K, V], deadline mono.Time) error {
-	names := make([]string, len(items))
+// Await waits until each item no longer waits on another's lease, or until the
+// deadline. It hands the items over as they come free, by index and with their
+// sightings up to date. It fails only when ctx ends, and then returns the rest.
+func (c *Coordinator[K, V]) Await(ctx context.Context, items []*model.Item[K, V], deadline mono.Time, free func([]int)) ([]int, error) {
+	names, waiting := make([]string, len(items)), make([]int, len(items))
 	for i, it := range items {
-		names[i] = it.Names[0]
+		names[i], waiting[i] = it.Names[0], i
 		if it.Claim != model.Contended { // a plain read showed the lease
 			it.Claim = model.Contended
 			c.stats.Claims[model.Contended].Add(1)
 		}
 	}
-	changed, stop := c.keeper.pool.Watchers.Watch(names)
-	defer stop()
+	watch := c.keeper.pool.Watchers.Watch(names)
+	defer watch.Stop()
 
-	for started := mono.Now(); ; {
-		if err := c.store.Follow(ctx, items); err != nil {
-			return err
+	for started, due := mono.Now(), items; ; {
+		if err := cmp.Or(ctx.Err(), c.store.Follow(ctx, due)); err != nil {
+			return waiting, err
 		}
-		now := mono.Now()
-		free := func(it *model.Item[K, V]) bool { return it.Seen.Status != model.Miss || !it.Seen.Leased() }
-		if now >= deadline || slices.ContainsFunc(items, free) {
-			return nil
+		now, wake := mono.Now(), deadline
+		poll := now.Add(min(max(now.Sub(started)/10, shortestPoll), longestPoll) + time.Duration(len(waiting))*pollPerKey)
+		var freed []int
+		waiting = slices.DeleteFunc(waiting, func(i int) bool {
+			seen := &items[i].Seen
+			if now >= deadline || seen.Status != model.Miss || !seen.Leased() {
+				freed = append(freed, i)
+				return true
+			}
+			if wake = min(wake, seen.LeaseEnds); !seen.Followed {
+				wake = min(wake, poll)
+			}
+			return false
+		})
+		if len(freed) > 0 {
+			free(freed)
 		}
-		wake := deadline
-		for _, it := range items {
-			wake = min(wake, it.Seen.LeaseEnds)
-			if !it.Seen.Followed {
-				wake = min(wake, now.Add(min(max(now.Sub(started)/10, shortestPoll), longestPoll)))
+		if len(waiting) == 0 {
+			return nil, nil
+		}
+		tasks.Pause(ctx, wake.Sub(now), watch.Woken)
+
+		changed, now := watch.Changed(), mono.Now()
+		due = nil
+		for _, i := range waiting {
+			if seen := &items[i].Seen; changed[names[i]] || !seen.Followed || now >= min(seen.LeaseEnds, deadline) {
+				due = append(due, items[i])
 			}
 		}
-		tasks.Pause(ctx, wake.Sub(now), changed)
 	}
 }
 

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -19,37 +20,49 @@ func (b bulkhead) tryEnter() bool {
 
 func (b bulkhead) leave() { <-b }
 
-// slots are the bulkheads that one source call has entered.
-type slots [2]bulkhead
+// slot is a place in a bulkhead, or a share of a lender's.
+type slot struct {
+	of     bulkhead
+	lender *load
+}
+
+// slots are what one source call holds: of its region, and of its client.
+type slots [2]slot
 
 func (s slots) leave() {
-	for _, b := range s {
-		if b != nil {
-			b.leave()
+	for _, held := range s {
+		if held.of != nil {
+			held.of.leave()
+		}
+		if held.lender != nil {
+			held.lender.letGo()
 		}
 	}
 }
 
-// enter takes a slot of the region and one of the client. A loader that reads
-// the cache and waits for this job lends it its own slots, or else both could
-// wait until their deadlines.
+// enter takes a job's slots. A loader that reads the cache and waits for this
+// job lends it its own, or else both could wait until their deadlines.
 func (j *job[K, V]) enter() (held slots, err error) {
 	var timeout <-chan time.Time
-	lender := j.parent
-	for i, b := range (slots{j.bulkhead, j.cfg.Client.bulkhead}) {
+	waiting := j.lender
+	for i, b := range j.bulkheads() {
 		if b.tryEnter() {
-			held[i] = b
+			held[i].of = b
 		} else if timeout == nil {
 			timeout = time.After(j.cfg.BulkheadWait)
 		}
-		for held[i] == nil && err == nil {
-			lent := lender.lend(b)
+		for held[i].of == nil && err == nil {
+			lent, lender := waiting.lend(b)
 			select {
 			case b <- struct{}{}:
-				held[i] = b
+				held[i].of = b
 			case lent <- struct{}{}:
-				held[i] = lent
-			case lender = <-j.offers():
+				if lender.retain() {
+					held[i] = slot{lent, lender}
+				} else {
+					lent.leave()
+				}
+			case waiting = <-j.offers():
 			case <-timeout:
 				err = ErrBulkheadFull
 			case <-j.group.Context().Done():
@@ -61,6 +74,51 @@ func (j *job[K, V]) enter() (held slots, err error) {
 		held.leave()
 	}
 	return held, err
+}
+
+func (e *Executor[K, V]) bulkheads() [2]bulkhead {
+	return [2]bulkhead{e.bulkhead, e.cfg.Client.bulkhead}
+}
+
+// lend returns the nearest running load, from l outwards, that has a slot of b,
+// and a bulkhead of one that stands for that slot. Both are nil if there is none.
+func (l *load) lend(b bulkhead) (bulkhead, *load) {
+	for ; l != nil; l = l.parent {
+		if i := slices.Index(l.within[:], b); i >= 0 {
+			if lent := l.standIn(i); lent != nil {
+				return lent, l
+			}
+		}
+	}
+	return nil, nil
+}
+
+func (l *load) standIn(i int) bulkhead {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ended {
+		return nil
+	}
+	if l.lent[i] == nil {
+		l.lent[i] = make(bulkhead, 1)
+	}
+	return l.lent[i]
+}
+
+// retain keeps a running load's slots taken until letGo, because a borrower may outlive its lender.
+func (l *load) retain() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.ended {
+		l.holders.Add(1)
+	}
+	return !l.ended
+}
+
+func (l *load) letGo() {
+	if l.holders.Add(-1) == 0 {
+		l.held.leave()
+	}
 }
 
 // offers delivers the loads that have come to wait for this job.

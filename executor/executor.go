@@ -39,8 +39,9 @@ type Store[K comparable, V any] interface {
 type Coordinator[K comparable, V any] interface {
 	// Claim is Observe that also tries for the leases.
 	Claim(items []*model.Item[K, V])
-	// Await returns once some item no longer waits on a lease, or at the deadline.
-	Await(ctx context.Context, items []*model.Item[K, V], deadline mono.Time) error
+	// Await calls free with the indexes of the items that no longer wait on a
+	// lease, and at the deadline with the rest. If ctx ends, it returns the rest.
+	Await(ctx context.Context, items []*model.Item[K, V], deadline mono.Time, free func([]int)) ([]int, error)
 	// Release ends the leases that the items hold.
 	Release(items []*model.Item[K, V])
 }

@@ -83,6 +83,10 @@ func (r *reader[K, V]) board(items []*model.Item[K, V]) []seat[K, V] {
 		}
 	}
 	if len(started) > 0 {
+		if len(seats) > 0 {
+			j.lender = j.parent
+		}
+		j.leaseDeadline = mono.Now().Add(j.leaseWait())
 		r.group.Go(func() { j.run(started) })
 	}
 	if len(refused) > 0 {
@@ -100,7 +104,12 @@ func (r *reader[K, V]) flightFor(it *model.Item[K, V], j *job[K, V]) (f *flight[
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	running := r.flights[it.Key]
-	running.offer(j.parent)
+	if j.parent != nil && running != nil && running.basis.asOf == 0 && running.before != nil && !stale {
+		running = nil // its batch may be waiting its turn behind the very load that is asking
+	}
+	if !stale {
+		running.offer(j.parent)
+	}
 	switch {
 	case it.Holding(): // everybody else waits for this lease
 	case stale && (running != nil || it.Seen.Leased()):

@@ -20,7 +20,11 @@ type job[K comparable, V any] struct {
 	values context.Context
 	parent *load
 	loader Loader[K, V]
+	// leaseDeadline is when the job stops waiting for other pods.
+	leaseDeadline mono.Time
 
+	// lender is the parent, if it waits for this job.
+	lender      *load
 	lendersOnce sync.Once
 	lenders     chan *load
 }
@@ -40,36 +44,48 @@ const (
 // run takes flights to their end. What it can load, it loads before it waits
 // for anybody, so overlapping batches cannot deadlock.
 func (j *job[K, V]) run(flights []*flight[K, V]) {
-	deadline := mono.Now().Add(j.leaseWait())
-	var ready []*flight[K, V]
+	var ready, leased []*flight[K, V]
 	for len(flights) > 0 {
 		var by [steps][]*flight[K, V]
 		for _, f := range flights {
-			next := j.next(f, deadline)
+			next := j.next(f)
 			by[next] = append(by[next], f)
 		}
 		j.finish(by[stepFinish])
-		ready = append(ready, by[stepLoad]...)
+		ready, leased = append(ready, by[stepLoad]...), append(leased, by[stepAwaitLease]...)
 		if behind := by[stepAwaitFlight]; len(behind) > 0 {
 			j.group.Go(func() { j.loadInTurn(behind) })
 		}
-		flights = by[stepAwaitLease]
-
-		if claims := by[stepClaim]; len(claims) > 0 {
-			j.claim(claims)
-			flights = append(flights, claims...)
-		} else if len(flights) > 0 {
-			if now := ready; len(now) > 0 {
-				j.group.Go(func() { j.loadAll(now) })
-			}
-			ready = nil
-			if j.coordinator.Await(j.group.Context(), itemsOf(flights), deadline) != nil {
-				j.abort(flights, context.Cause(j.group.Context()))
-				return
-			}
+		if flights = by[stepClaim]; len(flights) > 0 {
+			j.claim(flights)
 		}
 	}
-	j.loadAll(ready)
+	if len(leased) == 0 {
+		j.loadAll(ready)
+		return
+	}
+	if now := ready; len(now) > 0 {
+		j.group.Go(func() { j.loadAll(now) })
+	}
+	j.await(leased)
+}
+
+// await runs each flight again when another pod's lease on its key has ended.
+func (j *job[K, V]) await(flights []*flight[K, V]) {
+	pick := func(indexes []int) []*flight[K, V] {
+		picked := make([]*flight[K, V], len(indexes))
+		for n, i := range indexes {
+			picked[n] = flights[i]
+		}
+		return picked
+	}
+	life := j.group.Context()
+	rest, err := j.coordinator.Await(life, itemsOf(flights), j.leaseDeadline, func(freed []int) {
+		j.group.Go(func() { j.run(pick(freed)) })
+	})
+	if err != nil {
+		j.abort(pick(rest), context.Cause(life))
+	}
 }
 
 // leaseWait leaves a nested load time to run: the lease's holder may itself be
@@ -83,7 +99,7 @@ func (j *job[K, V]) leaseWait() time.Duration {
 	return j.cfg.LeaseWait
 }
 
-func (j *job[K, V]) next(f *flight[K, V], deadline mono.Time) step {
+func (j *job[K, V]) next(f *flight[K, V]) step {
 	it, seen := &f.item, &f.item.Seen
 	if settle(it) {
 		j.rest(f, basis{asOf: seen.AsOf, lagging: true})
@@ -104,7 +120,7 @@ func (j *job[K, V]) next(f *flight[K, V], deadline mono.Time) step {
 		}
 		return stepLoad
 	case contended:
-		if f.claims = 0; mono.Now() < deadline {
+		if f.claims = 0; mono.Now() < j.leaseDeadline {
 			return stepAwaitLease
 		}
 		return stepLoad

@@ -39,7 +39,7 @@ func (j *job[K, V]) load(flights []*flight[K, V]) {
 		j.abort(flights, err)
 		return
 	}
-	l := j.begin(flights)
+	l := j.begin(flights, held)
 	timed, cancel := context.WithTimeoutCause(j.group.Context(), j.cfg.LoadTimeout, ErrLoadTimeout)
 	j.group.Add()
 	inTime := context.AfterFunc(timed, func() {
@@ -52,7 +52,7 @@ func (j *job[K, V]) load(flights []*flight[K, V]) {
 	got := loaded[K, V]{err: errLoaderExited}
 	defer func() { // deferred, so that it also follows runtime.Goexit
 		l.end()
-		held.leave()
+		l.letGo()
 		measured.End(ctx, got.err)
 		ours := inTime()
 		if got.err != nil && timed.Err() != nil {
@@ -68,9 +68,10 @@ func (j *job[K, V]) load(flights []*flight[K, V]) {
 }
 
 // begin fixes who may share the load: those who started before this moment.
-func (j *job[K, V]) begin(flights []*flight[K, V]) *keyedLoad[K] {
+func (j *job[K, V]) begin(flights []*flight[K, V], held slots) *keyedLoad[K] {
 	l := &keyedLoad[K]{keys: make([]K, len(flights))}
-	l.parent, l.within, l.keyed = j.parent, slots{j.bulkhead, j.cfg.Client.bulkhead}, l
+	l.parent, l.within, l.held, l.keyed = j.parent, j.bulkheads(), held, l
+	l.holders.Store(1)
 	for i, f := range flights {
 		l.keys[i] = f.item.Key
 		l.lagging = l.lagging || f.item.Seen.Lagging

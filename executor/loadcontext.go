@@ -2,8 +2,8 @@ package executor
 
 import (
 	"context"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fencecache/fencecache/internal/envelope"
@@ -16,7 +16,10 @@ const MaxTTL = 10 * 365 * 24 * time.Hour
 type load struct {
 	parent *load
 	// within is the bulkheads of the load's region and client.
-	within  slots
+	within [2]bulkhead
+	// held is given up by the last of its holders: the load, and those it has lent to.
+	held    slots
+	holders atomic.Int32
 	lagging bool
 	// keyed is the *keyedLoad[K] that this is part of.
 	keyed interface{ untyped() *load }
@@ -24,7 +27,7 @@ type load struct {
 	mu    sync.Mutex
 	ended bool
 	ttl   choice
-	lent  slots
+	lent  [2]bulkhead
 }
 
 // choice is a TTL that a loader has chosen; one that is not positive declines caching.
@@ -75,31 +78,6 @@ func keyedLoadOf[K comparable](l *load) *keyedLoad[K] {
 	}
 	keyed, _ := l.keyed.(*keyedLoad[K])
 	return keyed
-}
-
-// lend returns a bulkhead of one slot that stands for the nearest running
-// ancestor's slot of b, or nil if no ancestor has one.
-func (l *load) lend(b bulkhead) bulkhead {
-	for ; l != nil; l = l.parent {
-		if i := slices.Index(l.within[:], b); i >= 0 {
-			if lent := l.lendSlot(i); lent != nil {
-				return lent
-			}
-		}
-	}
-	return nil
-}
-
-func (l *load) lendSlot(i int) bulkhead {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.ended {
-		return nil
-	}
-	if l.lent[i] == nil {
-		l.lent[i] = make(bulkhead, 1)
-	}
-	return l.lent[i]
 }
 
 // end makes the load's choices final.

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -58,6 +59,11 @@ func (r *reader[K, V]) look(items []*model.Item[K, V], bypass bool) error {
 		}
 	case r.coordinator != nil && r.coldness.cold() && patient(r.ctx):
 		r.coordinator.Claim(items)
+		// A full server refuses a claim, but a plain read still shows values and floors.
+		if refused := func(it *model.Item[K, V]) bool { return it.Seen.Refused }; slices.ContainsFunc(items, refused) {
+			again := slices.DeleteFunc(slices.Clone(items), func(it *model.Item[K, V]) bool { return !refused(it) })
+			return r.store.Lookup(context.WithoutCancel(r.ctx), again)
+		}
 	default:
 		return r.store.Lookup(r.ctx, items)
 	}
@@ -176,6 +182,10 @@ func (r *reader[K, V]) wait(f *flight[K, V]) error {
 // share gives an item the result of a finished flight, if this caller may have it.
 func (r *reader[K, V]) share(it *model.Item[K, V], f *flight[K, V]) bool {
 	got, stale := &f.item, it.Seen.Detail == model.Stale
+	if stale && (it.Seen.Entry.Revision.Below(got.Seen.Floor) || f.deferred && mono.Now() >= it.Seen.Expires) {
+		// The caller's own stale value has become unfit while it waited.
+		it.Seen.Status, it.Seen.Detail, stale = model.Miss, model.Invalidated, false
+	}
 	switch {
 	case f.deferred && stale:
 		serveStale(it, model.OutcomeRefreshDeferred)

@@ -28,7 +28,9 @@ func (p *Pool) Do(ctx context.Context, ops []*Op) error {
 			}
 			var again []*Op
 			for _, op := range part {
-				if op.Err != nil && attempt < maxAttempts && p.prepareRetry(op, started) {
+				if op.Err != nil && p.group.Context().Err() != nil {
+					op.Err = ErrClosed
+				} else if op.Err != nil && attempt < maxAttempts && p.prepareRetry(op, started) {
 					again = append(again, op)
 				}
 			}
@@ -63,6 +65,7 @@ func (p *Pool) dispatch(ctx context.Context, ops []*Op) error {
 
 	c := calls.Get().(*call)
 	c.left.Store(int32(len(ops)))
+	c.served.Store(int64(mono.Now()))
 	for i, op := range ops {
 		op.call = c
 		if n := routes.of(op); n != nil {
@@ -78,6 +81,7 @@ func (p *Pool) dispatch(ctx context.Context, ops []*Op) error {
 		select {
 		case <-c.done:
 		case <-ctx.Done():
+			c.abandoned.Store(true)
 			return ctx.Err()
 		}
 	}

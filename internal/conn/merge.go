@@ -26,6 +26,7 @@ type merged struct {
 type mergeKey struct {
 	command *Command
 	shared  *[]string
+	call    *call
 	width   int
 	shard   uint8
 	track   bool
@@ -42,6 +43,9 @@ func merge(ops []*Op, bySlot bool, groups []merged) []merged {
 		key := mergeKey{command: op.Command, shared: op.Shared, track: op.Track}
 		if op.Command != Get {
 			key.width = len(op.Keys)
+		}
+		if op.Command == Delete { // its reply is a total, which must be one caller's
+			key.call = op.call
 		}
 		if bySlot {
 			key.shard = op.Shard

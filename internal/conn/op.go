@@ -51,7 +51,7 @@ type Command struct {
 var (
 	// Get replies with one message per key.
 	Get = &Command{name: "MGET", Traits: Traits{Reads: true}}
-	// Delete replies with the number of keys that all merged ops removed.
+	// Delete replies with the number of keys that it and its call's other ops removed.
 	Delete = &Command{name: "DEL", Traits: Traits{OneKey: true}}
 	// Confirm renews the fence of the shard's node, and has no reply.
 	Confirm = &Command{Traits: Traits{Reads: true}}

@@ -2,6 +2,7 @@ package conn
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"slices"
 	"sync"
@@ -22,11 +23,16 @@ const (
 	crowdedFor = 500 * time.Microsecond
 )
 
+var errOverloaded = fmt.Errorf("%w: it never left the queue", ErrTimeout)
+
 // call is a caller that waits for its ops.
 type call struct {
 	left atomic.Int32
-	done chan struct{}
-	then func() // instead of done, for a single op that nobody waits for
+	// served is when the call began, or last had a reply.
+	served    atomic.Int64
+	abandoned atomic.Bool
+	done      chan struct{}
+	then      func() // instead of done, for a single op that nobody waits for
 }
 
 var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1)} }}
@@ -87,19 +93,38 @@ func (n *node) send() {
 	for more := true; more; more = n.stay() {
 		// Callers that are ready to run get to add their ops first.
 		runtime.Gosched()
-		ops = n.take(ops[:0])
+		if ops = n.shed(n.take(ops[:0])); len(ops) == 0 {
+			continue
+		}
 		if l, err := n.awaitLink(); err != nil {
 			fail(ops, err, false)
 		} else {
 			l.shared.exchange(ops)
 		}
+		now := int64(mono.Now())
 		if ops[0].call != ops[len(ops)-1].call {
-			n.crowded.Store(int64(mono.Now()))
+			n.crowded.Store(now)
 		}
 		for _, op := range ops {
+			op.call.served.Store(now)
 			op.call.finishOne()
 		}
 	}
+}
+
+// shed fails the ops that have queued for a whole timeout, or whose caller has
+// left. That bounds the queue of a node which is slow but never times out.
+func (n *node) shed(ops []*Op) []*Op {
+	oldest := int64(mono.Now().Add(-n.pool.timeout))
+	return slices.DeleteFunc(ops, func(op *Op) bool {
+		c := op.call
+		if c.then != nil || c.served.Load() > oldest && !c.abandoned.Load() {
+			return false
+		}
+		op.Err, op.Reply = errOverloaded, nil
+		c.finishOne()
+		return true
+	})
 }
 
 func (n *node) take(ops []*Op) []*Op {

@@ -89,7 +89,9 @@ type Sighting struct {
 	Followed bool
 	// Uncertain marks an Unavailable lookup that may have changed the entry.
 	Uncertain bool
-	Err       error
+	// Refused marks an Unavailable lookup that a working server turned down.
+	Refused bool
+	Err     error
 
 	// AsOf is when the request was sent. The sighting holds for callers who started earlier.
 	AsOf mono.Time
