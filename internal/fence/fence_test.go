@@ -64,18 +64,20 @@ func TestAChangeOfAnyOfItsKeysVoidsAMark(t *testing.T) {
 
 func TestWatchersWakeForTheirOwnKeysUntilStopped(t *testing.T) {
 	var w fence.Watchers
-	both, stopBoth := w.Watch([]string{"a", "b"})
-	one, stopOne := w.Watch([]string{"b"})
-	defer stopOne()
+	both, one := w.Watch([]string{"a", "b"}), w.Watch([]string{"b"})
+	defer one.Stop()
 
 	w.Wake("a")
 	w.Wake("a")
-	assert.Len(t, both, 1)
-	assert.Empty(t, one)
+	assert.Len(t, both.Woken, 1)
+	assert.Equal(t, map[string]bool{"a": true}, both.Changed())
+	assert.Empty(t, both.Changed())
+	assert.Empty(t, one.Woken)
 
-	<-both
-	stopBoth()
+	<-both.Woken
+	both.Stop()
 	w.WakeAll()
-	assert.Empty(t, both)
-	assert.Len(t, one, 1)
+	assert.Empty(t, both.Woken)
+	assert.Len(t, one.Woken, 1)
+	assert.Equal(t, map[string]bool{"b": true}, one.Changed())
 }
