@@ -54,7 +54,7 @@ func (b *Backend) Invalidate(ctx context.Context, targets ...Target) (Invalidati
 	if len(targets) == 0 {
 		return AlreadyAbsent, nil
 	}
-	return b.change(ctx, len(targets), func(t *tally) {
+	return b.change(ctx, targets, func(t *tally) {
 		valid := slices.DeleteFunc(slices.Clone(targets), func(target Target) bool {
 			err := target.Validate()
 			if t.invalid == nil {
@@ -67,20 +67,22 @@ func (b *Backend) Invalidate(ctx context.Context, targets ...Target) (Invalidati
 }
 
 // change is what every write shares: the check of the fleet, the fence and the outcome.
-func (b *Backend) change(ctx context.Context, targets int, write func(*tally)) (InvalidationOutcome, error) {
+func (b *Backend) change(ctx context.Context, targets []Target, write func(*tally)) (InvalidationOutcome, error) {
 	b.changing.Add(1)
 	defer b.changing.Add(-1)
-	end := b.cfg.Telemetry.StartInvalidation(ctx, targets)
+	end := b.cfg.Telemetry.StartInvalidation(ctx, len(targets))
 	mismatch := b.fleet.check()
 	var t tally
 	write(&t)
+	var doubt error
 	if t.confirmed {
 		awaitFence(ctx)
+		if doubt = mismatch(); doubt != nil {
+			t.unconfirmed = slices.Clone(targets)
+		}
 	}
 	outcome, err := t.outcome()
-	if t.confirmed {
-		err = errors.Join(err, mismatch())
-	}
+	err = errors.Join(err, doubt)
 	end(outcome, err)
 	return outcome, err
 }

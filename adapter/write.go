@@ -71,7 +71,7 @@ func (r *Region[K, V]) SetIfNewer(ctx context.Context, key K, value V) (stored b
 	own := b.expand(nil, s.space, targets)[0]
 	write := script.Write{Revision: revision, Nonce: nonce.New(), Body: string(s.format.Append(nil, data)), Floor: own.floorTTL}
 	write.Soft, write.Hard = s.ttls(0)
-	_, err = b.change(ctx, 1, func(t *tally) {
+	_, err = b.change(ctx, targets, func(t *tally) {
 		op := b.cfg.Scripts.SetIfNewer(it.Names, it.Shard, write)
 		b.pool.Run(&op)
 		// A full server or a migrating slot refuses the write but takes an invalidation.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/internal/keys"
@@ -80,7 +79,7 @@ func (b *batch) invalidate(ctx context.Context, client *fencecache.Client) {
 	unconfirmed, outcome := b.seen, deferred
 	if b.mismatched() {
 		outcome = mismatched
-	} else if partial, ok := errors.AsType[*fencecache.UnconfirmedError](b.err); ok && onlyUnconfirmed(b.err) {
+	} else if partial, ok := errors.AsType[*fencecache.UnconfirmedError](b.err); ok {
 		unconfirmed = make(map[fencecache.Target]bool, len(partial.Targets))
 		for _, target := range partial.Targets {
 			unconfirmed[target] = true
@@ -92,18 +91,4 @@ func (b *batch) invalidate(ctx context.Context, client *fencecache.Client) {
 			c.fate, c.problem = outcome, problem
 		}
 	}
-}
-
-// onlyUnconfirmed reports whether each of the errors joined in err names its
-// targets. One that does not, as when the client's identity could not be
-// checked, puts the confirmed targets in doubt too.
-func onlyUnconfirmed(err error) bool {
-	parts := []error{err}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		parts = joined.Unwrap()
-	}
-	return !slices.ContainsFunc(parts, func(part error) bool {
-		_, named := errors.AsType[*fencecache.UnconfirmedError](part)
-		return !named
-	})
 }
