@@ -24,8 +24,8 @@ const MaxBatchKeys = 250_000
 func (r *Region[K, V]) GetOrLoad(ctx context.Context, key K, load func(context.Context, K) (V, error)) (V, error) {
 	c := r.hot(ctx, key, executor.Loader[K, V]{One: load})
 	if c == nil {
-		it := r.read(ctx, key, load)
-		return it.Result.Value, it.Err
+		result, err := r.read(ctx, key, load)
+		return result.Value, err
 	}
 	if c.Outcome == OutcomeNegativeHit {
 		return c.Value, ErrNotFound
@@ -41,8 +41,7 @@ func (r *Region[K, V]) GetOrLoad(ctx context.Context, key K, load func(context.C
 func (r *Region[K, V]) Fetch(ctx context.Context, key K, load func(context.Context, K) (V, error)) (Result[V], error) {
 	c := r.hot(ctx, key, executor.Loader[K, V]{One: load})
 	if c == nil {
-		it := r.read(ctx, key, load)
-		return Result[V](it.Result), it.Err
+		return r.read(ctx, key, load)
 	}
 	if c.Outcome == OutcomeNegativeHit {
 		return Result[V]{Outcome: c.Outcome, Tier: TierLocal}, ErrNotFound
@@ -126,19 +125,23 @@ func (r *Region[K, V]) hot(ctx context.Context, key K, loader executor.Loader[K,
 	return c
 }
 
-func (r *Region[K, V]) read(ctx context.Context, key K, load func(context.Context, K) (V, error)) *model.Item[K, V] {
-	one := &struct {
-		item model.Item[K, V]
-		list [1]*model.Item[K, V]
-	}{}
-	it := &one.item
-	it.Key, one.list[0] = key, it
+func (r *Region[K, V]) read(ctx context.Context, key K, load func(context.Context, K) (V, error)) (Result[V], error) {
 	if load == nil {
-		it.Err = errNilLoader
-	} else if r.locate(it) {
-		r.executor.Read(ctx, one.list[:], executor.Loader[K, V]{One: load})
+		return Result[V]{}, errNilLoader
 	}
-	return it
+	it, _ := r.items.Get().(*model.Item[K, V])
+	if it == nil {
+		it = &model.Item[K, V]{}
+	}
+	if it.Key = key; r.locate(it) {
+		r.executor.Read(ctx, it.Alone(), executor.Loader[K, V]{One: load})
+	}
+	result, err := Result[V](it.Result), it.Err
+	if ctx.Err() == nil { // or else its request may still be on its way
+		*it = model.Item[K, V]{}
+		r.items.Put(it)
+	}
+	return result, err
 }
 
 func (r *Region[K, V]) locate(it *model.Item[K, V]) bool {

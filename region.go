@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/coordination"
@@ -22,6 +23,7 @@ type Region[K comparable, V any] struct {
 	store    *adapter.Store[K, V]
 	executor *executor.Executor[K, V]
 	stats    *telemetry.Region
+	items    sync.Pool // of single reads
 }
 
 // NewRegion makes a region. Its name takes up to 200 bytes of letters, digits

@@ -31,7 +31,7 @@ func (s *Store[K, V]) read(ctx context.Context, items []*model.Item[K, V], track
 	if len(items) == 0 {
 		return nil
 	}
-	ops := conn.Batch(len(items))
+	ops := model.Ops(items)
 	var marks []fence.Mark
 	for i, it := range items {
 		*ops[i] = conn.Op{Command: conn.Get, Keys: it.Names, Shard: it.Shard, Track: track(it)}
@@ -63,7 +63,7 @@ func (s *Store[K, V]) Observe(items []*model.Item[K, V], claim bool) {
 	if claim {
 		policy = s.claiming
 	}
-	ops := conn.Batch(len(items))
+	ops := model.Ops(items)
 	for i, it := range items {
 		if it.Attempt == "" {
 			it.Attempt = nonce.New()

@@ -27,11 +27,11 @@ const (
 
 // Record stores each item's fill if its observation still stands, and sets the fill's outcome.
 func (s *Store[K, V]) Record(items []*model.Item[K, V]) {
-	ops := conn.Batch(len(items))
+	ops := model.Ops(items)
 	sent := ops
 	for i, it := range items {
 		if !s.prepare(it, ops[i]) {
-			sent = nil
+			*ops[i], sent = conn.Op{}, nil
 		}
 	}
 	if sent == nil {

@@ -87,7 +87,7 @@ func (s *Store[K, V]) Region() *Region[K, V] { return &Region[K, V]{store: s} }
 // Lookup reads the key's entry from Redis. It fails only for an invalid key or when ctx ends.
 func (r *Region[K, V]) Lookup(ctx context.Context, key K) (Lookup[K, V], error) {
 	it := &model.Item[K, V]{Key: key}
-	items := []*model.Item[K, V]{it}
+	items := it.Alone()
 	if err := r.store.Locate(it); err != nil {
 		return Lookup[K, V]{}, err
 	}
@@ -127,6 +127,6 @@ func (r *Region[K, V]) record(ctx context.Context, token Token[K], it *model.Ite
 	if it.Names[0] != token.name {
 		return model.FillNotApplied, errForeignToken
 	}
-	r.store.Record([]*model.Item[K, V]{it})
+	r.store.Record(it.Alone())
 	return it.Fill.Outcome, it.Fill.Err
 }

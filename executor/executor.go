@@ -80,6 +80,7 @@ type Executor[K comparable, V any] struct {
 	bulkhead    bulkhead
 	checks      bulkhead
 	coldness    coldness
+	deadlines   *tasks.Deadlines
 
 	mu       sync.Mutex
 	flights  map[K]*flight[K, V] // the latest of each key
@@ -91,7 +92,7 @@ func New[K comparable, V any](cfg Config, store Store[K, V], coordinator Coordin
 	return &Executor[K, V]{
 		cfg: cfg, group: cfg.Client.Group, store: store, coordinator: coordinator,
 		bulkhead: make(bulkhead, cfg.MaxConcurrentLoads), checks: make(bulkhead, maxShadowChecks),
-		flights: map[K]*flight[K, V]{},
+		flights: map[K]*flight[K, V]{}, deadlines: tasks.NewDeadlines(cfg.Client.Group),
 	}
 }
 

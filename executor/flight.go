@@ -125,7 +125,8 @@ func (r *reader[K, V]) flightFor(it *model.Item[K, V], j *job[K, V]) (f *flight[
 		return nil, false, ErrTooManyKeys
 	}
 	f = &flight[K, V]{job: j, done: make(chan struct{}), refresh: stale, before: running}
-	f.item.Key, f.item.Address, f.item.Seen = it.Key, it.Address, it.Seen
+	f.item.Adopt(it)
+	f.item.Seen = it.Seen
 	f.item.Attempt, f.item.Claim = it.Attempt, it.Claim
 	it.Attempt, it.Claim = "", model.ClaimNotNeeded
 	f.waiters.Store(1)
@@ -170,6 +171,9 @@ func (e *Executor[K, V]) rest(f *flight[K, V], on basis) {
 }
 
 func itemsOf[K comparable, V any](flights []*flight[K, V]) []*model.Item[K, V] {
+	if len(flights) == 1 {
+		return flights[0].item.Alone()
+	}
 	items := make([]*model.Item[K, V], len(flights))
 	for i, f := range flights {
 		items[i] = &f.item

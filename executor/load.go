@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -20,8 +21,13 @@ var reloadPauses = [...]time.Duration{20 * time.Millisecond, 50 * time.Milliseco
 // A stack trace prints each frame's arguments, and one of them is the key.
 var frameArguments = regexp.MustCompile(`(?m)\([^()]*\)$`)
 
-// loaded is what a loader call returned.
-type loaded[K comparable, V any] struct {
+// call is one call of the loader, and what it returned.
+type call[K comparable, V any] struct {
+	keyedLoad[K]
+	deadline tasks.Deadline
+	job      *job[K, V]
+	flights  []*flight[K, V]
+
 	one    V
 	many   map[K]V
 	absent bool
@@ -29,9 +35,6 @@ type loaded[K comparable, V any] struct {
 }
 
 // load makes one loader call for the flights, and records what it returns.
-//
-// A loader that outstays its deadline loses its flights, so that others can
-// load the keys, but keeps its slots: it is still a call on the source.
 func (j *job[K, V]) load(flights []*flight[K, V]) {
 	held, err := j.enter()
 	if err != nil {
@@ -39,38 +42,40 @@ func (j *job[K, V]) load(flights []*flight[K, V]) {
 		j.abort(flights, err)
 		return
 	}
-	l := j.begin(flights, held)
-	timed, cancel := context.WithTimeoutCause(j.group.Context(), j.cfg.LoadTimeout, ErrLoadTimeout)
-	j.group.Add()
-	inTime := context.AfterFunc(timed, func() {
-		defer j.group.Done()
-		l.end()
-		j.failAll(flights, context.Cause(timed))
-	})
-	ctx, measured := j.cfg.Stats.StartLoad(&loadContext{Context: timed, values: j.values, load: &l.load}, len(flights))
+	c := j.begin(flights, held)
+	j.deadlines.Set(&c.deadline, c.ends, c)
+	ctx, measured := j.cfg.Stats.StartLoad(&c.load, len(flights))
 
-	got := loaded[K, V]{err: errLoaderExited}
 	defer func() { // deferred, so that it also follows runtime.Goexit
-		l.end()
-		l.letGo()
-		measured.End(ctx, got.err)
-		ours := inTime()
-		if got.err != nil && timed.Err() != nil {
-			got.err = context.Cause(timed)
+		if c.err != nil {
+			c.err = cmp.Or(c.overdue(), c.err)
 		}
-		cancel()
+		ours := j.deadlines.Withdraw(&c.deadline)
+		c.end()
+		c.letGo()
+		measured.End(ctx, c.err)
 		if ours {
-			j.group.Done()
-			j.record(flights, l, &got)
+			j.record(c)
 		}
 	}()
-	j.call(ctx, l.keys, &got)
+	c.err = errLoaderExited
+	c.run(ctx)
+}
+
+// Expire takes the flights from a loader that outstays its deadline, so that
+// others can load the keys. It keeps its slots: it is still a call on the source.
+func (c *call[K, V]) Expire() {
+	c.end()
+	c.job.failAll(c.flights, c.overdue())
 }
 
 // begin fixes who may share the load: those who started before this moment.
-func (j *job[K, V]) begin(flights []*flight[K, V], held slots) *keyedLoad[K] {
-	l := &keyedLoad[K]{keys: make([]K, len(flights))}
-	l.parent, l.within, l.held, l.keyed = j.parent, j.bulkheads(), held, l
+func (j *job[K, V]) begin(flights []*flight[K, V], held slots) *call[K, V] {
+	c := &call[K, V]{job: j, flights: flights}
+	l := &c.keyedLoad
+	l.keys, l.keyed = make([]K, len(flights)), l
+	l.life, l.values = j.group.Context(), j.values
+	l.parent, l.within, l.held = j.parent, j.bulkheads(), held
 	l.holders.Store(1)
 	for i, f := range flights {
 		l.keys[i] = f.item.Key
@@ -88,21 +93,23 @@ func (j *job[K, V]) begin(flights []*flight[K, V], held slots) *keyedLoad[K] {
 	for _, f := range flights {
 		f.basis = basis{asOf: now, token: f.item.Seen.Entry.Token, lagging: f.item.Seen.Lagging}
 	}
-	return l
+	l.ends = now.Add(j.cfg.LoadTimeout)
+	return c
 }
 
-func (j *job[K, V]) call(ctx context.Context, keys []K, got *loaded[K, V]) {
-	defer model.Catch(&got.err)
-	if j.loader.One != nil {
-		got.one, got.err = j.loader.One(ctx, keys[0])
-		if got.absent = errors.Is(got.err, model.ErrNotFound); got.absent {
-			got.err = nil
+func (c *call[K, V]) run(ctx context.Context) {
+	defer model.Catch(&c.err)
+	loader := c.job.loader
+	if loader.One != nil {
+		c.one, c.err = loader.One(ctx, c.keys[0])
+		if c.absent = errors.Is(c.err, model.ErrNotFound); c.absent {
+			c.err = nil
 		}
 		return
 	}
-	got.many, got.err = j.loader.Many(ctx, slices.Clone(keys))
-	if errors.Is(got.err, model.ErrNotFound) {
-		got.err = errBatchNotFound
+	c.many, c.err = loader.Many(ctx, slices.Clone(c.keys))
+	if errors.Is(c.err, model.ErrNotFound) {
+		c.err = errBatchNotFound
 	}
 }
 
@@ -117,7 +124,8 @@ func (j *job[K, V]) failAll(flights []*flight[K, V], err error) {
 	j.finish(flights)
 }
 
-func (j *job[K, V]) record(flights []*flight[K, V], l *keyedLoad[K], got *loaded[K, V]) {
+func (j *job[K, V]) record(got *call[K, V]) {
+	flights := got.flights
 	if got.err != nil {
 		if j.cfg.BackgroundRefresh && !transient(got.err) {
 			j.dropStale(flights)
@@ -131,14 +139,14 @@ func (j *job[K, V]) record(flights []*flight[K, V], l *keyedLoad[K], got *loaded
 		if j.loader.One == nil {
 			value, found = got.many[it.Key]
 		}
-		chosen := l.chosen(it.Key)
+		chosen := got.chosen(it.Key)
 		it.Result = model.Result[V]{Value: value}
 		it.Fill = model.Fill{Absent: !found, TTL: max(chosen.ttl, 0), Declined: chosen.set && chosen.ttl <= 0}
 	}
 	j.store.Record(itemsOf(flights))
 
 	var again []*flight[K, V]
-	j.finish(slices.DeleteFunc(slices.Clone(flights), func(f *flight[K, V]) bool {
+	flights = slices.DeleteFunc(flights, func(f *flight[K, V]) bool {
 		retry := f.item.Fill.Outcome == model.FillBelowFloor && f.reloads < len(reloadPauses)
 		if retry {
 			again = append(again, f)
@@ -146,7 +154,8 @@ func (j *job[K, V]) record(flights []*flight[K, V], l *keyedLoad[K], got *loaded
 			conclude(&f.item)
 		}
 		return retry
-	}))
+	})
+	j.finish(flights)
 	if len(again) > 0 {
 		j.group.Go(func() { j.reload(again) })
 	}

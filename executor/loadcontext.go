@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fencecache/fencecache/internal/envelope"
+	"github.com/fencecache/fencecache/internal/mono"
 )
 
 // MaxTTL is the longest TTL.
@@ -14,6 +15,10 @@ const MaxTTL = 10 * 365 * 24 * time.Hour
 
 // load is what a loader call knows and chooses, whatever its types.
 type load struct {
+	life, values context.Context
+	ends         mono.Time
+	timer        atomic.Pointer[timer]
+
 	parent *load
 	// within is the bulkheads of the load's region and client.
 	within [2]bulkhead
@@ -50,21 +55,56 @@ func (l *keyedLoad[K]) untyped() *load { return &l.load }
 
 type loadKey struct{}
 
-// loadContext has the deadline of the load, and the values of the caller who started it.
-type loadContext struct {
-	context.Context
-	values context.Context
-	load   *load
+// Deadline, Done, Err and Value make a load its loader's context: the values of
+// the caller who started it, under the load's own deadline.
+func (l *load) Deadline() (time.Time, bool) { return l.timed().Deadline() }
+
+func (l *load) Done() <-chan struct{} { return l.timed().Done() }
+
+func (l *load) Err() error { return l.timed().Err() }
+
+func (l *load) Value(key any) any {
+	if key == (loadKey{}) {
+		return l
+	}
+	// Package context finds the cause of an end, and links children, through a value.
+	if timer := l.timer.Load(); timer != nil {
+		if value := timer.Value(key); value != nil {
+			return value
+		}
+	}
+	return l.values.Value(key)
 }
 
-func (c *loadContext) Value(key any) any {
-	if key == (loadKey{}) {
-		return c.load
+type timer struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+// timed is made on first use, because it costs more than the rest of a load.
+func (l *load) timed() context.Context {
+	if t := l.timer.Load(); t != nil {
+		return t
 	}
-	if value := c.Context.Value(key); value != nil {
-		return value
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer.Load() == nil {
+		t := &timer{}
+		t.Context, t.cancel = context.WithTimeoutCause(l.life, l.ends.Sub(mono.Now()), ErrLoadTimeout)
+		if l.ended {
+			t.cancel()
+		}
+		l.timer.Store(t)
 	}
-	return c.values.Value(key)
+	return l.timer.Load()
+}
+
+// overdue is why the load should have ended by now, or nil.
+func (l *load) overdue() error {
+	if l.life.Err() == nil && mono.Now() >= l.ends {
+		return ErrLoadTimeout
+	}
+	return context.Cause(l.life)
 }
 
 func loadOf(ctx context.Context) *load {
@@ -80,11 +120,15 @@ func keyedLoadOf[K comparable](l *load) *keyedLoad[K] {
 	return keyed
 }
 
-// end makes the load's choices final.
+// end makes the load's choices final, and ends its context.
 func (l *load) end() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.ended = true
+	// An overdue context ends by itself, with the right cause.
+	if t := l.timer.Load(); t != nil && l.overdue() == nil {
+		t.cancel()
+	}
 }
 
 // loading reports whether l, or a load that it is nested in, waits for the key in this region.

@@ -81,5 +81,7 @@ func isHit[K comparable, V any](it *model.Item[K, V]) bool {
 
 // twin is a batch of one new item for the same key.
 func twin[K comparable, V any](it *model.Item[K, V]) []*model.Item[K, V] {
-	return []*model.Item[K, V]{{Key: it.Key, Address: it.Address}}
+	other := &model.Item[K, V]{}
+	other.Adopt(it)
+	return other.Alone()
 }

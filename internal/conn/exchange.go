@@ -59,7 +59,7 @@ func (c *lane) exchange(ops []*Op) {
 
 // roundTrip returns the groups whose script Redis does not have, and the probe's error.
 func (c *lane) roundTrip(groups []merged, stamp *Stamp, size int, probe, load bool) (missing []merged, err error) {
-	pipeline := make([]rueidis.Completed, 0, len(groups)+2)
+	pipeline := make([]rueidis.Completed, 0, len(groups)+1)
 	for i := range groups {
 		pipeline = groups[i].appendTo(pipeline, c, stamp, load)
 	}

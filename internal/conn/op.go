@@ -190,14 +190,6 @@ func fail(ops []*Op, err error, sent bool) {
 
 // Batch makes n ops in one block.
 func Batch(n int) []*Op {
-	if n == 1 {
-		one := &struct {
-			op   Op
-			list [1]*Op
-		}{}
-		one.list[0] = &one.op
-		return one.list[:]
-	}
 	block, ops := make([]Op, n), make([]*Op, n)
 	for i := range block {
 		ops[i] = &block[i]

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/fencecache/fencecache/internal/mono"
+	"github.com/fencecache/fencecache/internal/tasks"
 )
 
 const (
@@ -28,10 +29,11 @@ var errConnectionLost = errors.New("the connection to Redis was closed")
 // socket is a rueidis client on exactly one connection. It never reconnects,
 // so all its replies and pushes are in one order.
 type socket struct {
-	client  rueidis.Client
-	raw     *countingConn
-	expired atomic.Bool
-	release func() bool
+	client    rueidis.Client
+	raw       *countingConn
+	deadlines *tasks.Deadlines
+	expired   atomic.Bool
+	release   func() bool
 }
 
 type countingConn struct {
@@ -46,12 +48,12 @@ func (c *countingConn) Read(p []byte) (int, error) {
 }
 
 // dialSocket connects and authenticates. The socket is cut when ctx ends.
-func dialSocket(ctx context.Context, addr string, option rueidis.ClientOption) (*socket, error) {
+func (p *Pool) dialSocket(ctx context.Context, addr string, option rueidis.ClientOption) (*socket, error) {
 	raw, err := dial(ctx, addr, &option)
 	if err != nil {
 		return nil, err
 	}
-	s := &socket{raw: &countingConn{Conn: raw}}
+	s := &socket{raw: &countingConn{Conn: raw}, deadlines: tasks.NewDeadlines(p.group)}
 	s.release = context.AfterFunc(ctx, s.cut)
 
 	var used atomic.Bool
@@ -102,12 +104,12 @@ func dial(ctx context.Context, addr string, option *rueidis.ClientOption) (net.C
 // the replies are late. That is the one way to end a call that rueidis always
 // honours, and it leaves no abandoned command queued.
 func (s *socket) send(timeout time.Duration, size int, commands ...rueidis.Completed) []rueidis.RedisResult {
-	allowed := timeout + time.Duration(size)*timePerByte
-	w := &watchdog{socket: s, timeout: timeout, read: s.raw.read.Load(), due: mono.Now().Add(allowed)}
-	timer := time.AfterFunc(allowed, w.check)
+	w := &watchdog{socket: s, timeout: timeout, read: s.raw.read.Load()}
+	w.due = mono.Now().Add(timeout + time.Duration(size)*timePerByte)
+	s.deadlines.Set(&w.Deadline, w.due, w)
 	results := s.client.DoMulti(context.Background(), commands...)
 	w.done.Store(true)
-	timer.Stop()
+	s.deadlines.Withdraw(&w.Deadline)
 	if s.expired.Load() {
 		for i := range results {
 			if results[i].NonRedisError() != nil {
@@ -119,6 +121,7 @@ func (s *socket) send(timeout time.Duration, size int, commands ...rueidis.Compl
 }
 
 type watchdog struct {
+	tasks.Deadline
 	socket  *socket
 	timeout time.Duration
 	read    int64
@@ -126,7 +129,8 @@ type watchdog struct {
 	done    atomic.Bool
 }
 
-func (w *watchdog) check() {
+// Expire cuts the connection, unless the reply has come or deserves more time.
+func (w *watchdog) Expire() {
 	if w.done.Load() {
 		return
 	}
@@ -136,11 +140,11 @@ func (w *watchdog) check() {
 	w.due = 0
 	if read := w.socket.raw.read.Load(); read-w.read >= progressBytes {
 		w.read = read
-		time.AfterFunc(w.timeout, w.check)
+		w.socket.deadlines.Set(&w.Deadline, mono.Now().Add(w.timeout), w)
 		return
 	}
 	if late {
-		time.AfterFunc(w.timeout/4, w.check)
+		w.socket.deadlines.Set(&w.Deadline, mono.Now().Add(w.timeout/4), w)
 		return
 	}
 	w.socket.expired.Store(true)

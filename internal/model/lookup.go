@@ -117,6 +117,10 @@ type Item[K comparable, V any] struct {
 	// Room saves an allocation for the Names of an untagged entry.
 	Room [2]string
 	Seen Sighting
+	// Op is the item's request in progress.
+	Op   conn.Op
+	self [1]*Item[K, V]
+	ops  [1]*conn.Op
 
 	// Attempt names one try to fill the entry, and owns its lease.
 	Attempt string
@@ -130,3 +134,28 @@ type Item[K comparable, V any] struct {
 
 // Holding reports whether the item's attempt has the lease.
 func (it *Item[K, V]) Holding() bool { return it.Claim == Claimed }
+
+// Alone is a batch of this item.
+func (it *Item[K, V]) Alone() []*Item[K, V] {
+	it.self[0] = it
+	return it.self[:]
+}
+
+// Adopt gives the item another's key and address, and no pointer into that item.
+func (it *Item[K, V]) Adopt(other *Item[K, V]) {
+	it.Key, it.Address = other.Key, other.Address
+	it.Names = append(it.Room[:0], other.Names...)
+}
+
+// Ops lists the items' ops.
+func Ops[K comparable, V any](items []*Item[K, V]) []*conn.Op {
+	if len(items) == 1 {
+		items[0].ops[0] = &items[0].Op
+		return items[0].ops[:]
+	}
+	ops := make([]*conn.Op, len(items))
+	for i, it := range items {
+		ops[i] = &it.Op
+	}
+	return ops
+}

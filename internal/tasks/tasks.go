@@ -43,29 +43,18 @@ func (g *Group) Go(fn func()) {
 // more than most of the work does.
 func (g *Group) serve(fn func()) {
 	defer g.running.Add(-1)
-	for ok := true; ok; fn, ok = g.next() {
+	for ; fn != nil; fn = g.next() {
 		fn()
 	}
 }
 
-func (g *Group) next() (fn func(), ok bool) {
+func (g *Group) next() func() {
 	defer g.idle.Add(-1)
-	if g.idle.Add(1) > maxIdle {
-		return nil, false
+	if g.idle.Add(1) > maxIdle || g.ctx.Err() != nil {
+		return nil
 	}
-	select {
-	case fn = <-g.work:
-		return fn, true
-	case <-g.ctx.Done():
-		return nil, false
-	}
+	return <-g.work
 }
-
-// Add counts a goroutine that is started elsewhere; Done must follow.
-func (g *Group) Add() { g.running.Add(1) }
-
-// Done undoes Add.
-func (g *Group) Done() { g.running.Add(-1) }
 
 // Every calls fn once per interval until the group is stopped.
 func (g *Group) Every(interval time.Duration, fn func()) {
@@ -81,8 +70,12 @@ func (g *Group) Every(interval time.Duration, fn func()) {
 func (g *Group) Stop(ctx context.Context, cause error) bool {
 	g.cancel(cause)
 	for g.running.Load() > 0 {
-		if !Sleep(ctx, time.Millisecond) {
-			return false
+		select {
+		case g.work <- nil: // dismisses one that lingers
+		case <-time.After(time.Millisecond):
+			if ctx.Err() != nil {
+				return g.running.Load() == 0
+			}
 		}
 	}
 	return true

@@ -36,11 +36,12 @@ func TestStopWaitsForGoroutinesStartedWhileItWaits(t *testing.T) {
 func TestStopGivesUpWithItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := tasks.NewGroup()
-		g.Add()
+		stuck := make(chan struct{})
+		g.Go(func() { <-stuck })
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		assert.False(t, g.Stop(ctx, errStopped))
-		g.Done()
+		close(stuck)
 		assert.True(t, g.Stop(ctx, errStopped))
 	})
 }
