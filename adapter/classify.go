@@ -70,7 +70,9 @@ func current(generation string, op *conn.Op) bool {
 // open decodes the entry's value, or says why it cannot.
 func (s *Store[K, V]) open(it *model.Item[K, V]) model.Detail {
 	data, err := s.format.Find(it.Seen.Entry.Body)
-	if err == nil {
+	if s.adopter != nil && err == nil && worthAdopting(data, it.Seen.Entry.Body) {
+		it.Result.Value = s.adopter.Adopt(data)
+	} else if err == nil {
 		it.Result.Value, err = s.decode(data)
 	}
 	switch {
@@ -85,6 +87,15 @@ func (s *Store[K, V]) open(it *model.Item[K, V]) model.Detail {
 		s.stats.Warn("fencecache: a payload cannot be decoded and will be reloaded", it.Names[0], telemetry.ErrorType(err))
 	}
 	return model.Undecodable
+}
+
+// adopter is a codec whose values can be the reply's own memory.
+type adopter[V any] interface{ Adopt(data []byte) V }
+
+// worthAdopting reports whether data is nearly all of the reply that it would keep alive.
+func worthAdopting(data []byte, body string) bool {
+	const least = 2 << 10
+	return len(data) >= least && len(data) >= len(body)-len(body)/16
 }
 
 func (s *Store[K, V]) unreadable(it *model.Item[K, V], err error) (model.Status, model.Detail) {

@@ -52,6 +52,7 @@ type Store[K comparable, V any] struct {
 	generations *[keys.Shards]string
 	appendText  func([]byte, K) ([]byte, error)
 	format      payload.Format
+	adopter     adopter[V]
 	shared      bool // whether callers may all have the same value
 	near        *near.Cache[K, V]
 
@@ -70,6 +71,7 @@ func NewStore[K comparable, V any](b *Backend, cfg StoreConfig[K, V]) (*Store[K,
 		format: payload.NewFormat(cfg.Codec.Shape(), cfg.CompressAbove, cfg.MaxValueBytes),
 		shared: cfg.ReadOnly || values.Immutable[V](),
 	}
+	s.adopter, _ = cfg.Codec.(adopter[V])
 	s.generations = s.region.Generations()
 	if cfg.NearCacheBytes > 0 {
 		s.near = near.New[K, V](cfg.NearCacheBytes, b.group.Go)
