@@ -21,6 +21,12 @@ func (stringCodec[V]) Decode(data []byte) (V, error) {
 	return *(*V)(unsafe.Pointer(&text)), nil
 }
 
+// Adopt is Decode without the copy, for data that nothing will ever change.
+func (stringCodec[V]) Adopt(data []byte) V {
+	text := unsafe.String(unsafe.SliceData(data), len(data))
+	return *(*V)(unsafe.Pointer(&text))
+}
+
 func (stringCodec[V]) Clone(value V) V { return value }
 func (stringCodec[V]) Shape() string   { return "string" }
 
