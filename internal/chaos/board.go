@@ -10,9 +10,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// How each pod differs from the first. All but the last share their entries.
 const (
-	podCount = 3
+	refreshingPod = iota + 1 // refreshes in the background
+	reshapedPod              // has another shape and codec
+	rotatedPod               // reads under the new identity
+	podCount
+)
 
+const (
 	// Keys below currentKeys are loaded from the source itself, the others from its lagging replica.
 	currentKeys = 96
 	keyCount    = 128

@@ -108,7 +108,7 @@ func sourcesFault(key int, err error) bool {
 }
 
 // excused reports whether every invalidation that an old read defied was made
-// while two primaries accepted commands for its key. It goes by the
+// while two primaries accepted commands for its entry. It goes by the
 // invalidation's time and not the read's: one that the old primary took leaves
 // the new primary's entry in place after the overlap has ended.
 func (b *board) excused(s *suspect, overlaps []overlap) bool {
@@ -120,7 +120,7 @@ func (b *board) excused(s *suspect, overlaps []overlap) bool {
 		if place := c.promise.Load(); place == 0 || place > s.promises.Load() {
 			continue
 		}
-		if !overlapped(overlaps, s.key, span{instant(c.committed.Load()), instant(c.returned.Load())}) {
+		if !overlapped(overlaps, entryOf(s.pod, s.key), span{instant(c.committed.Load()), instant(c.returned.Load())}) {
 			return false
 		}
 	}

@@ -77,6 +77,11 @@ func TestAWindowExcusesOnlyItsOwnInvalidations(t *testing.T) {
 	assert.False(t, b.excused(s, []overlap{{window, []int{key + 1}}}), "another primary's key")
 	assert.False(t, b.excused(s, nil))
 
+	rotated := checker{board: b, pod: rotatedPod}
+	rotated.check(b.expect(key), old)
+	assert.True(t, b.excused(rotated.latest[key], []overlap{{window, []int{entryOf(rotatedPod, key)}}}))
+	assert.False(t, b.excused(rotated.latest[key], []overlap{{window, []int{key}}}), "the other identity's entry")
+
 	for now() == window.until {
 		continue
 	}

@@ -70,7 +70,7 @@ func (in *injection) watched(ctx context.Context, change func(context.Context) e
 	for _, a := range old {
 		for _, b := range promoted {
 			if both, ok := a.intersect(b); ok {
-				in.overlaps = append(in.overlaps, overlap{span: both, keys: in.keys})
+				in.overlaps = append(in.overlaps, overlap{span: both, entries: in.owned})
 				in.overlap += both.until - both.from
 			}
 		}
@@ -86,7 +86,7 @@ func (in *injection) notePromotion(reigns []span) {
 
 // chooseVictims picks a pod, and the primary of a key.
 func (r *run) chooseVictims(ctx context.Context) (in *injection, err error) {
-	in = &injection{run: r, pod: r.pods[r.random.IntN(podCount)], entry: r.entries[r.random.IntN(keyCount)]}
+	in = &injection{run: r, pod: r.pods[r.random.IntN(podCount)], entry: r.entries[r.random.IntN(len(r.entries))]}
 	if in.primary, err = r.servers.PrimaryOf(ctx, in.entry); err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (r *run) chooseVictims(ctx context.Context) (in *injection, err error) {
 	}
 	owned, errOwned := r.servers.OwnedBy(ctx, in.primary, r.entries)
 	for _, entry := range owned {
-		in.keys = append(in.keys, slices.Index(r.entries, entry))
+		in.owned = append(in.owned, slices.Index(r.entries, entry))
 	}
 	in.replica, err = r.servers.ReplicaOf(ctx, in.primary)
 	return in, errors.Join(errOwned, err)

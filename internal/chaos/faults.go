@@ -82,8 +82,8 @@ type injection struct {
 	*run
 	pod              *process
 	primary, replica *testserver.Node
-	// keys are the ones that primary owns, and entry is the Redis key of one.
-	keys  []int
+	// owned are the indexes of primary's entries, and entry is the Redis key of one.
+	owned []int
 	entry string
 	// ended is when the fault was undone, or the new primary took over.
 	ended instant
@@ -132,7 +132,7 @@ func (in *injection) oldSnapshot(ctx context.Context) error {
 func (in *injection) reshard(ctx context.Context) error {
 	const slots = 3
 	for range slots {
-		entry := in.entries[in.random.IntN(keyCount)]
+		entry := in.entries[in.random.IntN(len(in.entries))]
 		owner, errOwner := in.servers.PrimaryOf(ctx, entry)
 		others, errOthers := in.servers.Primaries(ctx)
 		if err := errors.Join(errOwner, errOthers); err != nil {

@@ -19,16 +19,17 @@ func (s span) intersect(other span) (span, bool) {
 	return both, both.from <= both.until
 }
 
-// overlap is a time in which two primaries accepted commands for some keys.
+// overlap is a time in which two primaries accepted commands for some entries.
 type overlap struct {
 	span
-	keys []int
+	// entries are numbered as by entryOf.
+	entries []int
 }
 
-func overlapped(overlaps []overlap, key int, call span) bool {
+func overlapped(overlaps []overlap, entry int, call span) bool {
 	return slices.ContainsFunc(overlaps, func(o overlap) bool {
 		_, during := o.intersect(call)
-		return during && slices.Contains(o.keys, key)
+		return during && slices.Contains(o.entries, entry)
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/codec"
-	"github.com/fencecache/fencecache/internal/keys"
 )
 
 // Subject is the cache under test.
@@ -25,7 +24,6 @@ const (
 
 const (
 	namespace = "test:chaos"
-	secret    = "the chaos checker's secret"
 	tagCount  = 12
 )
 
@@ -82,37 +80,26 @@ func regionName(key int) string {
 
 func tagOf(key int) string { return strconv.Itoa(key % tagCount) }
 
-// entryKeys is each key's name in Redis.
-func entryKeys() []string {
-	space := keys.NewSpace(namespace, []byte(secret), 1)
-	names := make([]string, keyCount)
-	for key := range names {
-		region := space.Region(regionName(key))
-		names[key] = region.Entry(region.Digest([]byte(strconv.Itoa(key))))
-	}
-	return names
-}
-
 func openClient(ctx context.Context, spec podSpec) (*fencecache.Client, error) {
+	own, other := identities[identityOf(spec.Index)], identities[1-identityOf(spec.Index)]
 	return fencecache.Open(ctx, fencecache.Config{
-		URL: spec.URL, Namespace: namespace, Secret: []byte(secret),
+		URL: spec.URL, Namespace: namespace, Secret: own.Secret, KeyVersion: own.KeyVersion, AlsoInvalidate: &other,
 		Rueidis: spec.Routes.Apply, Logger: slog.New(slog.DiscardHandler),
 	})
 }
 
-// openCache gives the last pod another shape and codec, and the second background refresh.
 func (p *pod) openCache(client *fencecache.Client) (cache, error) {
 	switch {
 	case p.Subject == CacheAside:
 		return openCacheAside(p)
-	case p.Index == podCount-1:
+	case p.Index == reshapedPod:
 		asJSON, err := codec.JSON[swappedValue]()
 		if err != nil {
 			return nil, err
 		}
 		return openRegions(p, client, fencecache.RegionConfig[int, swappedValue]{Codec: asJSON})
 	}
-	return openRegions(p, client, fencecache.RegionConfig[int, flatValue]{BackgroundRefresh: p.Index == 1})
+	return openRegions(p, client, fencecache.RegionConfig[int, flatValue]{BackgroundRefresh: p.Index == refreshingPod})
 }
 
 // regions is the library as a cache.

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	readersPerPod = 5
+	readersPerPod = 4
 	writersPerPod = 2
-	writePause    = 50 * time.Millisecond
+	writePause    = 100 * time.Millisecond
 
 	// A reader stays on one key for a burst, so that reads fall on both sides of
 	// an invalidation's return. It then rests, or the servers would get no CPU.
