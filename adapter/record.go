@@ -22,7 +22,7 @@ const (
 	// this long; otherwise they would take turns for nothing.
 	uncacheableFor = 10 * time.Second
 
-	headRoom = 128
+	headRoom = 80
 )
 
 // Record stores each item's fill if its observation still stands, and sets the fill's outcome.
@@ -108,7 +108,7 @@ func (s *Store[K, V]) seal(it *model.Item[K, V], data []byte) (string, envelope.
 		e.Kind, soft, hard = envelope.Uncacheable, 0, min(uncacheableFor, s.cfg.SoftTTL)
 	case fill.Absent:
 		if fill.TTL == 0 {
-			hard = s.jitter()(s.cfg.NegativeTTL)
+			hard = s.jitter().shorten(s.cfg.NegativeTTL)
 		}
 		if seen.Floor.Set {
 			hard = min(hard, absenceUnderFloor)
@@ -147,17 +147,20 @@ func (s *Store[K, V]) seal(it *model.Item[K, V], data []byte) (string, envelope.
 
 // ttls are the soft and hard TTL of a value. One chosen by its loader is both.
 func (s *Store[K, V]) ttls(chosen time.Duration) (soft, hard time.Duration) {
-	shorten := s.jitter()
+	j := s.jitter()
 	if chosen > 0 {
-		return shorten(chosen), shorten(chosen)
+		return j.shorten(chosen), j.shorten(chosen)
 	}
-	return shorten(s.cfg.SoftTTL), shorten(s.cfg.HardTTL)
+	return j.shorten(s.cfg.SoftTTL), j.shorten(s.cfg.HardTTL)
 }
 
-// jitter shortens every TTL of one fill by the same share.
-func (s *Store[K, V]) jitter() func(time.Duration) time.Duration {
-	share := s.cfg.Jitter * rand.Float64()
-	return func(ttl time.Duration) time.Duration { return ttl - time.Duration(share*float64(ttl)) }
+// jitter is the share by which the TTLs of one fill are shortened.
+type jitter float64
+
+func (s *Store[K, V]) jitter() jitter { return jitter(s.cfg.Jitter * rand.Float64()) }
+
+func (j jitter) shorten(ttl time.Duration) time.Duration {
+	return ttl - time.Duration(float64(j)*float64(ttl))
 }
 
 var recordOutcomes = [...]model.FillOutcome{

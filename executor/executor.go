@@ -73,14 +73,14 @@ func NewShared(maxConcurrentLoads int) *Shared {
 
 // Executor runs the reads of one region.
 type Executor[K comparable, V any] struct {
-	cfg         Config
-	group       *tasks.Group
-	store       Store[K, V]
-	coordinator Coordinator[K, V]
-	bulkhead    bulkhead
-	checks      bulkhead
-	coldness    coldness
-	deadlines   *tasks.Deadlines
+	cfg          Config
+	group        *tasks.Group
+	store        Store[K, V]
+	coordinator  Coordinator[K, V]
+	bulkhead     bulkhead
+	checks       bulkhead
+	coldness     coldness
+	loads, waits *tasks.Deadlines
 
 	mu       sync.Mutex
 	flights  map[K]*flight[K, V] // the latest of each key
@@ -92,7 +92,8 @@ func New[K comparable, V any](cfg Config, store Store[K, V], coordinator Coordin
 	return &Executor[K, V]{
 		cfg: cfg, group: cfg.Client.Group, store: store, coordinator: coordinator,
 		bulkhead: make(bulkhead, cfg.MaxConcurrentLoads), checks: make(bulkhead, maxShadowChecks),
-		flights: map[K]*flight[K, V]{}, deadlines: tasks.NewDeadlines(cfg.Client.Group),
+		flights: map[K]*flight[K, V]{},
+		loads:   tasks.NewDeadlines(cfg.Client.Group), waits: tasks.NewDeadlines(cfg.Client.Group),
 	}
 }
 

@@ -43,14 +43,14 @@ func (j *job[K, V]) load(flights []*flight[K, V]) {
 		return
 	}
 	c := j.begin(flights, held)
-	j.deadlines.Set(&c.deadline, c.ends, c)
+	j.loads.Set(&c.deadline, c.ends, c)
 	ctx, measured := j.cfg.Stats.StartLoad(&c.load, len(flights))
 
 	defer func() { // deferred, so that it also follows runtime.Goexit
 		if c.err != nil {
 			c.err = cmp.Or(c.overdue(), c.err)
 		}
-		ours := j.deadlines.Withdraw(&c.deadline)
+		ours := j.loads.Withdraw(&c.deadline)
 		c.end()
 		c.letGo()
 		measured.End(ctx, c.err)

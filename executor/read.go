@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/fencecache/fencecache/internal/model"
 	"github.com/fencecache/fencecache/internal/mono"
+	"github.com/fencecache/fencecache/internal/tasks"
 )
 
 // reader is one caller.
@@ -17,9 +19,16 @@ type reader[K comparable, V any] struct {
 	ctx     context.Context
 	loader  Loader[K, V]
 	start   mono.Time
-	timeout *time.Timer
+	timeout *alarm
 	gaveUp  error
 }
+
+type alarm struct {
+	tasks.Deadline
+	rang chan struct{}
+}
+
+func (a *alarm) Expire() { close(a.rang) }
 
 // seat is a caller's item and the flight that it waits for.
 type seat[K comparable, V any] struct {
@@ -41,7 +50,7 @@ func (e *Executor[K, V]) read(ctx context.Context, items []*model.Item[K, V], lo
 		items = r.collect(r.board(r.answer(items)))
 	}
 	if r.timeout != nil {
-		r.timeout.Stop()
+		r.waits.Withdraw(&r.timeout.Deadline)
 	}
 }
 
@@ -157,15 +166,16 @@ func (r *reader[K, V]) collect(seats []seat[K, V]) (again []*model.Item[K, V]) {
 func (r *reader[K, V]) wait(f *flight[K, V]) error {
 	if r.gaveUp == nil {
 		if r.timeout == nil {
-			r.timeout = time.NewTimer(r.cfg.WaitTimeout)
+			r.timeout = &alarm{rang: make(chan struct{})}
+			r.waits.Set(&r.timeout.Deadline, mono.Now().Add(r.cfg.WaitTimeout), r.timeout)
 		}
 		select {
 		case <-f.done:
 			return nil
 		case <-r.ctx.Done():
 			r.gaveUp = r.ctx.Err()
-		case <-r.timeout.C:
-			r.gaveUp = ErrWaitTimeout
+		case <-r.timeout.rang:
+			r.gaveUp = cmp.Or(context.Cause(r.group.Context()), ErrWaitTimeout)
 		}
 	}
 	select {

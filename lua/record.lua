@@ -38,7 +38,7 @@ for item = 1, items do
   if not reply then
     local generation = generations(first + 1, first + width - 1, tonumber(expiry))
     reply = INVALIDATED
-    if generation and string.find(token, generation, 1, true) then
+    if generation and find(token, generation, 1, true) then
       redis.call('SET', key, envelope, 'PXAT', expiry)
       written[key], reply = envelope, STORED
     end

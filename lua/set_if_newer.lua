@@ -22,7 +22,7 @@ local function set_if_newer(first, revision, nonce, soft_ttl, hard_ttl, floor_tt
     return 0
   end
   if not older(e.revision, revision) then
-    return string.find(e.token, '|' .. nonce .. ',', 1, true) and 1 or 0
+    return find(e.token, '|' .. nonce .. ',', 1, true) and 1 or 0
   end
   written[key] = '1|' .. revision .. '|' .. e.generation .. '|' .. (now + soft_ttl) .. '|' .. hard .. '|' .. VALUE .. '|'
     .. nonce .. ',' .. now .. ',' .. (e.keep > hard and e.keep or '') .. ',,;' .. body

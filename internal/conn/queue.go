@@ -14,7 +14,7 @@ import (
 
 const (
 	// maxExchanges is how many pipelines may await a node's reply. Further ops queue up and merge.
-	maxExchanges     = 4
+	maxExchanges     = 6
 	maxExchangeOps   = 512
 	maxExchangeBytes = 1 << 20
 

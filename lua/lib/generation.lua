@@ -1,7 +1,7 @@
 -- A generation key holds token|primary|expiry. It counts only on the primary
 -- that minted it, so neither a promoted replica nor a restored snapshot can
 -- bring back what an invalidation removed.
-local PRIMARY, sub = ARGV[1], string.sub
+local PRIMARY, sub, find = ARGV[1], string.sub, string.find
 
 -- The value of KEYS[i] is written[KEYS[i]] or found[i]: one call may name a key twice.
 local found, written = redis.call('MGET', unpack(KEYS)), {}
@@ -15,7 +15,7 @@ local function generations(first, last, ends, seed)
     local key = KEYS[i]
     local value = written[key] or found[i]
     local token, expiry
-    if value and sub(value, 14, 29) == PRIMARY then
+    if value and find(value, PRIMARY, 14, true) == 14 then
       token, expiry = sub(value, 1, 12), tonumber(sub(value, 31)) or 0
     elseif seed then
       -- Six characters that differ for every microsecond of 19 hours.
