@@ -96,8 +96,16 @@ func (s *Store[K, V]) keepCopy(it *model.Item[K, V], op *conn.Op, mark fence.Mar
 
 func (s *Store[K, V]) cloneInto(dst *V, value V) (err error) {
 	defer model.Catch(&err)
-	*dst = s.Clone(value)
-	return nil
+	if s.adopter == nil {
+		*dst = s.Clone(value)
+		return nil
+	}
+	// An adopted value keeps its whole reply alive, which the near cache would not weigh.
+	data, err := s.cfg.Codec.Encode(value)
+	if err == nil {
+		*dst, err = s.cfg.Codec.Decode(data)
+	}
+	return err
 }
 
 // serveDuringOutage answers from a copy that Redis cannot confirm, in a region that asked for that.

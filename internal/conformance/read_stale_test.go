@@ -128,7 +128,10 @@ func TestDontCacheDropsTheStaleValue(t *testing.T) {
 }
 
 func TestAPermanentErrorInTheBackgroundEndsTheStaleValue(t *testing.T) {
-	denied := func(context.Context, int64) (product, error) { return product{}, fencecache.Permanent(errSourceFailed) }
+	denied := func(ctx context.Context, id int64) (product, error) {
+		row, err := failingLoad(ctx, id)
+		return row, fencecache.Permanent(err)
+	}
 	onThree(t, func(t *testing.T, e *env) {
 		r := e.products(productConfig{BackgroundRefresh: true})
 		db := e.staleProduct(r)
