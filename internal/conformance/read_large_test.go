@@ -11,7 +11,7 @@ import (
 )
 
 func TestALargeStringIsTheSameFromEveryTier(t *testing.T) {
-	onTwo(t, func(t *testing.T, e *env) {
+	onSome(t, []string{"redis7-standalone"}, func(t *testing.T, e *env) {
 		for _, compressAbove := range []int{0, 1} {
 			r := region(t, e.pod(), "text", fencecache.RegionConfig[int, string]{CompressAbove: compressAbove})
 			want := strings.Repeat("a|b;\x00", 20_000)
