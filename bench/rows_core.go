@@ -40,8 +40,8 @@ func coreRows() []row {
 			targets:  []target{overPeers(atLeast(2))},
 		},
 		{
-			name: "redis-hit-1", about: "a new client reads 4,000 keys once each, 1 caller", headline: timePerOp,
-			entrants: standard.everyone(redisHits(4000, 1)),
+			name: "redis-hit-1", about: "a new client reads 20,000 keys once each, 1 caller", headline: timePerOp,
+			entrants: standard.everyone(redisHits(20_000, 1)),
 			targets:  []target{overPeers(atMost(1.1))},
 		},
 		{

@@ -1,6 +1,9 @@
 package main
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
 // An invalidation removes the entries of keys 0 to n-1, and perhaps others.
 type invalidation func(p *pod, n int) error
@@ -66,6 +69,7 @@ func invalidationRate(keys, callers int) scenario {
 
 // reload reads keys 0 to n-1, none of which may still be cached.
 func (t *trial) reload(p *pod, n int) error {
+	time.Sleep(50 * time.Millisecond) // rueidisaside keeps its copy until the push arrives
 	before := t.source.calls.Load()
 	err := p.fill(n)
 	if kept := int64(n) - (t.source.calls.Load() - before); kept > 0 {
