@@ -36,9 +36,11 @@ type Backend struct {
 	pool    *conn.Pool
 	group   *tasks.Group
 	backlog backlog
-	// changing counts the invalidation calls in progress.
-	changing atomic.Int64
-	fleet    fleet
+	// changing counts the invalidation calls in progress, and awaited those of
+	// them that began before draining. Steady writers must not hold up a drain.
+	changing, awaited atomic.Int64
+	draining          atomic.Bool
+	fleet             fleet
 }
 
 // NewBackend starts the retries of failed invalidations. Shutdown stops them.
@@ -53,15 +55,16 @@ func NewBackend(cfg BackendConfig) *Backend {
 // Pending is the number of Redis keys whose invalidation awaits a retry.
 func (b *Backend) Pending() int { return int(b.backlog.size.Load()) }
 
-// Drain waits for the invalidations in progress, and retries the pending ones,
+// Drain waits for the invalidations begun so far, and retries the pending ones,
 // until none is left or ctx ends.
 func (b *Backend) Drain(ctx context.Context) {
+	b.draining.Store(true)
 	retried := false
 	for {
 		retried = retried || b.Pending() > 0
 		b.retry()
 		// In this order, because a call that fails is pending before it ends.
-		if b.changing.Load() == 0 && b.Pending() == 0 {
+		if b.awaited.Load() == 0 && b.Pending() == 0 {
 			break
 		}
 		if !tasks.Sleep(ctx, drainInterval) {

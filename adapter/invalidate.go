@@ -70,6 +70,10 @@ func (b *Backend) Invalidate(ctx context.Context, targets ...Target) (Invalidati
 func (b *Backend) change(ctx context.Context, targets []Target, write func(*tally)) (InvalidationOutcome, error) {
 	b.changing.Add(1)
 	defer b.changing.Add(-1)
+	if !b.draining.Load() {
+		b.awaited.Add(1)
+		defer b.awaited.Add(-1)
+	}
 	end := b.cfg.Telemetry.StartInvalidation(ctx, len(targets))
 	mismatch := b.fleet.check()
 	var t tally

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -44,7 +45,6 @@ func (s slots) leave() {
 // job lends it its own, or else both could wait until their deadlines.
 func (j *job[K, V]) enter() (held slots, err error) {
 	var timeout <-chan time.Time
-	waiting := j.lender
 	for i, b := range j.bulkheads() {
 		if b.tryEnter() {
 			held[i].of = b
@@ -52,7 +52,7 @@ func (j *job[K, V]) enter() (held slots, err error) {
 			timeout = time.After(j.cfg.BulkheadWait)
 		}
 		for held[i].of == nil && err == nil {
-			lent, lender := waiting.lend(b)
+			lent, lender, offered := j.lenders.lend(b)
 			select {
 			case b <- struct{}{}:
 				held[i].of = b
@@ -62,7 +62,7 @@ func (j *job[K, V]) enter() (held slots, err error) {
 				} else {
 					lent.leave()
 				}
-			case waiting = <-j.offers():
+			case <-offered:
 			case <-timeout:
 				err = ErrBulkheadFull
 			case <-j.group.Context().Done():
@@ -121,21 +121,42 @@ func (l *load) letGo() {
 	}
 }
 
-// offers delivers the loads that have come to wait for this job.
-func (j *job[K, V]) offers() chan *load {
-	j.lendersOnce.Do(func() { j.lenders = make(chan *load, maxOffers) })
-	return j.lenders
+// lenders is the loads that wait for one job.
+type lenders struct {
+	mu      sync.Mutex
+	loads   []*load
+	offered chan struct{}
 }
 
-const maxOffers = 8
+func (s *lenders) add(l *load) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Contains(s.loads, l) {
+		s.loads = append(s.loads, l)
+		if s.offered != nil {
+			close(s.offered)
+			s.offered = nil
+		}
+	}
+}
+
+// lend is load.lend of the first lender that can. The channel is closed when there is another.
+func (s *lenders) lend(b bulkhead) (lent bulkhead, lender *load, offered <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := 0; i < len(s.loads) && lent == nil; i++ {
+		lent, lender = s.loads[i].lend(b)
+	}
+	if s.offered == nil {
+		s.offered = make(chan struct{})
+	}
+	return lent, lender, s.offered
+}
 
 // offer lends a load's slots to a flight that it waits for, and to those ahead of that one.
 // The caller holds Executor.mu.
 func (f *flight[K, V]) offer(lender *load) {
 	for ; lender != nil && f != nil; f = f.before {
-		select {
-		case f.job.offers() <- lender:
-		default:
-		}
+		f.job.lenders.add(lender)
 	}
 }

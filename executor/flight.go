@@ -83,8 +83,8 @@ func (r *reader[K, V]) board(items []*model.Item[K, V]) []seat[K, V] {
 		}
 	}
 	if len(started) > 0 {
-		if len(seats) > 0 {
-			j.lender = j.parent
+		if len(seats) > 0 && j.parent != nil {
+			j.lenders.add(j.parent)
 		}
 		j.leaseDeadline = mono.Now().Add(j.leaseWait())
 		r.group.Go(func() { j.run(started) })

@@ -3,7 +3,6 @@ package executor
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/fencecache/fencecache/internal/model"
@@ -23,10 +22,7 @@ type job[K comparable, V any] struct {
 	// leaseDeadline is when the job stops waiting for other pods.
 	leaseDeadline mono.Time
 
-	// lender is the parent, if it waits for this job.
-	lender      *load
-	lendersOnce sync.Once
-	lenders     chan *load
+	lenders lenders
 }
 
 // step is what a flight does next.

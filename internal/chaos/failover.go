@@ -17,7 +17,7 @@ func (in *injection) gracefulFailover(ctx context.Context) error {
 }
 
 func (in *injection) forcedFailover(ctx context.Context) error {
-	return in.watched(ctx, func(ctx context.Context) error { return in.servers.Promote(ctx, in.replica) })
+	return in.watched(ctx, true, func(ctx context.Context) error { return in.servers.Promote(ctx, in.replica) })
 }
 
 // lossyFailover promotes a replica that has missed invalidations.
@@ -49,7 +49,7 @@ func (in *injection) replace(ctx context.Context, remove, bringBack func(context
 		return err
 	}
 	// The old primary returns while some pods may still be looking for it.
-	err = in.watched(ctx, bringBack)
+	err = in.watched(ctx, false, bringBack)
 	in.notePromotion(promotion)
 	return err
 }
@@ -57,11 +57,11 @@ func (in *injection) replace(ctx context.Context, remove, bringBack func(context
 // watched makes a change and heals the deployment, and notes when the primary
 // and its replica both accepted writes. The watch begins with the change, so the
 // time before it, in which the primary was dead or frozen, excuses nothing.
-func (in *injection) watched(ctx context.Context, change func(context.Context) error) error {
+func (in *injection) watched(ctx context.Context, primaryUp bool, change func(context.Context) error) error {
 	if in.servers.Options.Topology == testserver.Standalone {
 		return change(ctx)
 	}
-	stopOld, stopNew := watch(ctx, in.primary, in.entry, true), watch(ctx, in.replica, in.entry, false)
+	stopOld, stopNew := watch(ctx, in.primary, in.entry, primaryUp), watch(ctx, in.replica, in.entry, false)
 	err := change(ctx)
 	err = errors.Join(err, in.servers.Heal(ctx))
 	old, promoted := stopOld(), stopNew()
