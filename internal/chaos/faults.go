@@ -106,7 +106,7 @@ func (in *injection) freeze(ctx context.Context) error {
 		return err
 	}
 	in.hold(ctx)
-	return in.watched(ctx, true, in.primary.Thaw)
+	return in.watched(ctx, false, in.primary.Thaw)
 }
 
 func (in *injection) restart(ctx context.Context) error {
@@ -114,7 +114,7 @@ func (in *injection) restart(ctx context.Context) error {
 		return err
 	}
 	in.hold(ctx)
-	return in.watched(ctx, true, in.primary.Start)
+	return in.watched(ctx, false, in.primary.Start)
 }
 
 func (in *injection) oldSnapshot(ctx context.Context) error {
@@ -125,7 +125,7 @@ func (in *injection) oldSnapshot(ctx context.Context) error {
 	if err := in.primary.Kill(ctx); err != nil {
 		return err
 	}
-	return in.watched(ctx, true, in.primary.Start)
+	return in.watched(ctx, false, in.primary.Start)
 }
 
 // reshard moves a few slots, each one half at first.
