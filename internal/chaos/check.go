@@ -3,6 +3,7 @@ package chaos
 import (
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/fencecache/fencecache"
 )
@@ -43,7 +44,9 @@ type finding struct {
 // suspect is a finding on the board, for the driver to judge once it knows when two primaries overlapped.
 type suspect struct {
 	finding
-	at instant
+	// at is when the first such read returned, and last the last.
+	at   instant
+	last atomic.Int64
 	// promises is that of the last such read's expectation.
 	promises atomic.Int64
 	// reads is raised last, so a suspect with none is unfinished.
@@ -98,6 +101,7 @@ func (c *checker) report(f finding, promises int64) {
 		c.latest[f.key] = s
 	}
 	s.promises.Store(promises)
+	s.last.Store(int64(now()))
 	s.reads.Add(1)
 }
 
@@ -107,13 +111,25 @@ func sourcesFault(key int, err error) bool {
 	return errors.Is(err, errSourceFailed) || behind && lagging(key)
 }
 
-// excused reports whether every invalidation that an old read defied was made
-// while two primaries accepted commands for its entry. It goes by the
-// invalidation's time and not the read's: one that the old primary took leaves
-// the new primary's entry in place after the overlap has ended.
+// answerAge is how long before a read returns Redis may have answered it: one command timeout.
+const answerAge = instant(200 * time.Millisecond)
+
+// excused reports whether an old read comes from a time when two primaries
+// accepted commands for its entry, in one of two ways:
+//
+//   - It was answered in that time. A thawed primary still has the entries that
+//     were invalidated on its successor while it was frozen.
+//   - Every invalidation that it defied was made in that time. One that the old
+//     primary took leaves the new primary's entry in place afterwards.
 func (b *board) excused(s *suspect, overlaps []overlap) bool {
 	if s.breach != oldRead {
 		return false
+	}
+	answeredIn := func(returned instant) bool {
+		return overlapped(overlaps, entryOf(s.pod, s.key), span{returned - answerAge, returned})
+	}
+	if answeredIn(s.at) && answeredIn(instant(s.last.Load())) {
+		return true
 	}
 	for version := s.got + 1; version <= s.want; version++ {
 		c := &b.rows[s.key].history[version]

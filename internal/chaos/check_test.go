@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -70,6 +71,9 @@ func TestAWindowExcusesOnlyItsOwnInvalidations(t *testing.T) {
 	b := newBoard(t)
 	announced(b, key, byKey)
 	window := announced(b, key, byKey)
+	for now() <= window.until+answerAge { // the reads come after the window
+		time.Sleep(10 * time.Millisecond)
+	}
 	old := answer{key: key, version: 1}
 	s := verdict(b, b.expect(key), old)
 
@@ -82,12 +86,26 @@ func TestAWindowExcusesOnlyItsOwnInvalidations(t *testing.T) {
 	assert.True(t, b.excused(rotated.latest[key], []overlap{{window, []int{entryOf(rotatedPod, key)}}}))
 	assert.False(t, b.excused(rotated.latest[key], []overlap{{window, []int{key}}}), "the other identity's entry")
 
-	for now() == window.until {
-		continue
-	}
 	announced(b, key, byKey)
 	assert.True(t, b.excused(s, []overlap{{window, []int{key}}}), "that read began before the later invalidation")
 	assert.False(t, b.excused(verdict(b, b.expect(key), old), []overlap{{window, []int{key}}}))
+}
+
+func TestAWindowExcusesOnlyTheReadsAnsweredInIt(t *testing.T) {
+	const key = 3
+	b := newBoard(t)
+	announced(b, key, byKey)
+	opened := announced(b, key, byKey).until + 1
+	for now() <= opened {
+		continue
+	}
+	s := verdict(b, b.expect(key), answer{key: key, version: 1})
+	window := span{opened, now() + 1}
+
+	assert.True(t, b.excused(s, []overlap{{window, []int{key}}}))
+	assert.False(t, b.excused(s, []overlap{{window, []int{key + 1}}}), "another primary's key")
+	s.last.Store(int64(window.until + 2*answerAge))
+	assert.False(t, b.excused(s, []overlap{{window, []int{key}}}), "the old reads went on after it")
 }
 
 func TestAReignReachesFromRefusalToRefusal(t *testing.T) {
