@@ -112,7 +112,7 @@ func sourcesFault(key int, err error) bool {
 }
 
 // answerAge is how long before a read returns Redis may have answered it: one command timeout.
-const answerAge = instant(200 * time.Millisecond)
+const answerAge = 200 * time.Millisecond
 
 // excused reports whether an old read comes from a time when two primaries
 // accepted commands for its entry, in one of two ways:
