@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fencecache/fencecache/internal/mono"
+	"github.com/fencecache/fencecache/internal/tasks"
 )
 
 const (
@@ -96,7 +97,7 @@ func (p *Pool) prepareRetry(op *Op, started mono.Time) bool {
 	switch kind := code(op.Err); {
 	case errors.Is(op.Err, errLeftTopology):
 		return true
-	case asked == nil && kind != "ASK" && p.routes.Load().nodes[op.Shard] != op.via && mono.Now().Sub(started) < p.timeout:
+	case asked == nil && kind != "ASK" && mono.Now().Sub(started) < p.timeout && p.rerouted(op, started):
 		// Whatever went wrong, the shard has a new primary.
 		return true
 	case errors.Is(op.Err, ErrBreakerOpen) || errors.Is(op.Err, ErrTimeout) || errors.Is(op.Err, ErrClosed):
@@ -125,6 +126,25 @@ func (p *Pool) prepareRetry(op *Op, started mono.Time) bool {
 		return again
 	}
 	return false
+}
+
+// rerouted reports whether the op's shard has left the node that failed it. A
+// Cluster node that has just become a replica has a successor, so an
+// invalidation waits a moment for the routes to name it.
+func (p *Pool) rerouted(op *Op, started mono.Time) bool {
+	demoted := p.cluster.Load() && op.Command.OneKey && code(op.Err) == "READONLY"
+	for {
+		p.mu.Lock() // a change of routes in progress may be the very cause
+		changed := p.routes.Load().nodes[op.Shard] != op.via
+		p.mu.Unlock()
+		if changed || !demoted || mono.Now().Sub(started) >= p.timeout {
+			return changed
+		}
+		p.refreshSoon()
+		if !tasks.Sleep(p.group.Context(), minRefreshGap/4) {
+			return false
+		}
+	}
 }
 
 // redirectTarget reads the address from "MOVED slot address" or "ASK slot address".
