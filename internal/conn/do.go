@@ -132,7 +132,8 @@ func (p *Pool) prepareRetry(op *Op, started mono.Time) bool {
 // Cluster node that has just become a replica has a successor, so an
 // invalidation waits a moment for the routes to name it.
 func (p *Pool) rerouted(op *Op, started mono.Time) bool {
-	demoted := p.cluster.Load() && op.Command.OneKey && code(op.Err) == "READONLY"
+	demoted := p.cluster.Load() && op.Command.OneKey &&
+		(code(op.Err) == "READONLY" || code(op.Err) == "MOVED" && errors.Is(op.Err, ErrBreakerOpen))
 	for {
 		p.mu.Lock() // a change of routes in progress may be the very cause
 		changed := p.routes.Load().nodes[op.Shard] != op.via
