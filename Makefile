@@ -17,9 +17,9 @@ test:
 	fi; \
 	exit $$status
 
-# The long run of the history checker. "go run ./internal/chaos/cmd/chaos -help" lists its flags.
+# The long run of the history checker. "go run ./internal/testrig/chaos/cmd/chaos -help" lists its flags.
 chaos:
-	go run ./internal/chaos/cmd/chaos $(CHAOSFLAGS)
+	go run ./internal/testrig/chaos/cmd/chaos $(CHAOSFLAGS)
 
 lint:
 	@for module in $(MODULES); do \

@@ -11,9 +11,9 @@ import (
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/coordination"
 	"github.com/fencecache/fencecache/executor"
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/tasks"
-	"github.com/fencecache/fencecache/internal/telemetry"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/tasks"
+	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
 const (

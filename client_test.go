@@ -12,7 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/testserver"
+	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
 // The tests of this file count the whole process's goroutines or allocations, so none is parallel.

@@ -11,8 +11,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/fencecache/fencecache/executor"
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/keys"
 )
 
 // Config configures a [Client]. URL, Namespace and Secret are required.

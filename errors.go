@@ -6,8 +6,8 @@ import (
 
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/executor"
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/model"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/model"
 )
 
 // ErrNotFound is what a loader returns, plain or wrapped, when the source has

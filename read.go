@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/fencecache/fencecache/executor"
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/near"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/near"
 )
 
 // MaxBatchKeys is the most keys that one GetOrLoadMany takes.

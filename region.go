@@ -9,9 +9,9 @@ import (
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/coordination"
 	"github.com/fencecache/fencecache/executor"
-	"github.com/fencecache/fencecache/internal/keys"
-	"github.com/fencecache/fencecache/internal/near"
-	"github.com/fencecache/fencecache/internal/telemetry"
+	"github.com/fencecache/fencecache/internal/lib/keys"
+	"github.com/fencecache/fencecache/internal/lib/near"
+	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
 // Region is the cache of one kind of value. It is safe for concurrent use.

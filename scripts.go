@@ -4,7 +4,7 @@ import (
 	"embed"
 	"slices"
 
-	"github.com/fencecache/fencecache/internal/script"
+	"github.com/fencecache/fencecache/internal/lib/script"
 )
 
 //go:embed lua

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/fencecache/fencecache/adapter"
-	"github.com/fencecache/fencecache/internal/keytext"
+	"github.com/fencecache/fencecache/internal/lib/keytext"
 )
 
 // Target is something for [Client.Invalidate], named without Go types. Its

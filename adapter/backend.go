@@ -11,11 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/keys"
-	"github.com/fencecache/fencecache/internal/script"
-	"github.com/fencecache/fencecache/internal/tasks"
-	"github.com/fencecache/fencecache/internal/telemetry"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/keys"
+	"github.com/fencecache/fencecache/internal/lib/script"
+	"github.com/fencecache/fencecache/internal/lib/tasks"
+	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
 // BackendConfig is filled in by fencecache.Open.

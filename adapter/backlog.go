@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/envelope"
+	"github.com/fencecache/fencecache/internal/lib/envelope"
 )
 
 const (

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"log/slog"
 
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/envelope"
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/payload"
-	"github.com/fencecache/fencecache/internal/telemetry"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/envelope"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/payload"
+	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
 // classify turns the reply to a read or an observe into the item's sighting,

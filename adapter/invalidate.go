@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/fence"
-	"github.com/fencecache/fencecache/internal/keys"
-	"github.com/fencecache/fencecache/internal/model"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/fence"
+	"github.com/fencecache/fencecache/internal/lib/keys"
+	"github.com/fencecache/fencecache/internal/lib/model"
 )
 
 // InvalidationOutcome says what an invalidation did.

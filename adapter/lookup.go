@@ -3,12 +3,12 @@ package adapter
 import (
 	"context"
 
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/envelope"
-	"github.com/fencecache/fencecache/internal/fence"
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/mono"
-	"github.com/fencecache/fencecache/internal/nonce"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/envelope"
+	"github.com/fencecache/fencecache/internal/lib/fence"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/mono"
+	"github.com/fencecache/fencecache/internal/lib/nonce"
 )
 
 // Lookup sets each item's sighting, from a local copy or a plain read. It

@@ -6,13 +6,13 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/envelope"
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/mono"
-	"github.com/fencecache/fencecache/internal/payload"
-	"github.com/fencecache/fencecache/internal/script"
-	"github.com/fencecache/fencecache/internal/telemetry"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/envelope"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/mono"
+	"github.com/fencecache/fencecache/internal/lib/payload"
+	"github.com/fencecache/fencecache/internal/lib/script"
+	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
 const (

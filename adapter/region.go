@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/fencecache/fencecache/internal/model"
+	"github.com/fencecache/fencecache/internal/lib/model"
 )
 
 // Status is one of the five results of a lookup.

@@ -9,15 +9,15 @@ import (
 	"time"
 
 	"github.com/fencecache/fencecache/codec"
-	"github.com/fencecache/fencecache/internal/envelope"
-	"github.com/fencecache/fencecache/internal/keys"
-	"github.com/fencecache/fencecache/internal/keytext"
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/near"
-	"github.com/fencecache/fencecache/internal/payload"
-	"github.com/fencecache/fencecache/internal/script"
-	"github.com/fencecache/fencecache/internal/telemetry"
-	"github.com/fencecache/fencecache/internal/values"
+	"github.com/fencecache/fencecache/internal/lib/envelope"
+	"github.com/fencecache/fencecache/internal/lib/keys"
+	"github.com/fencecache/fencecache/internal/lib/keytext"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/near"
+	"github.com/fencecache/fencecache/internal/lib/payload"
+	"github.com/fencecache/fencecache/internal/lib/script"
+	"github.com/fencecache/fencecache/internal/lib/telemetry"
+	"github.com/fencecache/fencecache/internal/lib/values"
 )
 
 // StoreConfig is filled in by fencecache.NewRegion, whose RegionConfig explains the fields.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/envelope"
-	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/internal/lib/envelope"
+	"github.com/fencecache/fencecache/internal/lib/keys"
 )
 
 type targetKind uint8

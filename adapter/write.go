@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/envelope"
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/nonce"
-	"github.com/fencecache/fencecache/internal/script"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/envelope"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/nonce"
+	"github.com/fencecache/fencecache/internal/lib/script"
 )
 
 // Invalidate removes the keys' entries. A key with no text is reported, and does not hold up the others.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/testserver"
+	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
 type options struct {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/testserver"
+	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
 // A runner runs rows, and owns the server that they run on.

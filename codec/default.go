@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/fencecache/fencecache/internal/values"
+	"github.com/fencecache/fencecache/internal/lib/values"
 )
 
 // Default returns the codec that a region uses when none is set. Strings and

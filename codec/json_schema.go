@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/values"
+	"github.com/fencecache/fencecache/internal/lib/values"
 )
 
 const useDefault = "use codec.Default"

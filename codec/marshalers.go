@@ -10,7 +10,7 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/fencecache/fencecache/internal/values"
+	"github.com/fencecache/fencecache/internal/lib/values"
 )
 
 // methodPair is a way for a type to store itself, such as MarshalText with

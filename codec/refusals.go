@@ -6,7 +6,7 @@ import (
 	"math/big"
 	"reflect"
 
-	"github.com/fencecache/fencecache/internal/values"
+	"github.com/fencecache/fencecache/internal/lib/values"
 )
 
 // ErrUnsupportedType is wrapped by the error of a constructor whose codec could

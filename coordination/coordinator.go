@@ -12,11 +12,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/mono"
-	"github.com/fencecache/fencecache/internal/tasks"
-	"github.com/fencecache/fencecache/internal/telemetry"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/mono"
+	"github.com/fencecache/fencecache/internal/lib/tasks"
+	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
 // Where the server sends no pushes, a waiter looks again after a tenth of the

@@ -5,11 +5,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/keys"
-	"github.com/fencecache/fencecache/internal/mono"
-	"github.com/fencecache/fencecache/internal/script"
-	"github.com/fencecache/fencecache/internal/tasks"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/keys"
+	"github.com/fencecache/fencecache/internal/lib/mono"
+	"github.com/fencecache/fencecache/internal/lib/script"
+	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
 const (

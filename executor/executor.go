@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/mono"
-	"github.com/fencecache/fencecache/internal/tasks"
-	"github.com/fencecache/fencecache/internal/telemetry"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/mono"
+	"github.com/fencecache/fencecache/internal/lib/tasks"
+	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
 // Store is where values are cached. Methods with a context fail only when it ends.

@@ -14,9 +14,9 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"github.com/fencecache/fencecache/executor"
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/mono"
-	"github.com/fencecache/fencecache/internal/telemetry"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/mono"
+	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
 type item = model.Item[string, []int]

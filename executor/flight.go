@@ -3,8 +3,8 @@ package executor
 import (
 	"sync/atomic"
 
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/mono"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/mono"
 )
 
 // flight is this process's one attempt to get a key, shared by its callers.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/mono"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/mono"
 )
 
 // A claim that is neither won nor lost is made again: the entry turned out to

@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/mono"
-	"github.com/fencecache/fencecache/internal/tasks"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/mono"
+	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
 // reader is one caller.

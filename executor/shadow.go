@@ -5,8 +5,8 @@ import (
 	"errors"
 	"math/rand/v2"
 
-	"github.com/fencecache/fencecache/internal/model"
-	"github.com/fencecache/fencecache/internal/tasks"
+	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
 // maxShadowChecks bounds a region's checks in progress. Further samples are skipped.

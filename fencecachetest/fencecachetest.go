@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/fence"
+	"github.com/fencecache/fencecache/internal/lib/fence"
 )
 
 const (

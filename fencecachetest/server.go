@@ -10,7 +10,7 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	resp "github.com/alicebob/miniredis/v2/server"
 
-	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/internal/lib/keys"
 )
 
 // podName tells the pods' connections from any other that a test opens.

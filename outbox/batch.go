@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/internal/lib/keys"
 )
 
 // A tag or a region is a Redis key in every shard. This many of them take about

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/internal/lib/keys"
 )
 
 const bytesPerBatch = 4 << 20

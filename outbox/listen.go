@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/fencecache/fencecache/internal/tasks"
+	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/keys"
-	"github.com/fencecache/fencecache/internal/testserver"
+	"github.com/fencecache/fencecache/internal/lib/keys"
+	"github.com/fencecache/fencecache/internal/testrig/testserver"
 	"github.com/fencecache/fencecache/outbox"
 )
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/tasks"
+	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/internal/lib/keys"
 )
 
 const noRevision = "NULL::bigint"

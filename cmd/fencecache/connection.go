@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/keys"
 )
 
 // setting is a flag that falls back on an environment variable. The variable

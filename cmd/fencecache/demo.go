@@ -13,8 +13,8 @@ import (
 	"github.com/alicebob/miniredis/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/fencecache/fencecache/internal/demo"
-	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/demo"
+	"github.com/fencecache/fencecache/internal/lib/keys"
 )
 
 type demoResult struct {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fencecache/fencecache/internal/doctor"
-	"github.com/fencecache/fencecache/internal/inspect"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/doctor"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/inspect"
 )
 
 type diagnosis struct {

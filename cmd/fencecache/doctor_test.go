@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fencecache/fencecache/internal/doctor"
-	"github.com/fencecache/fencecache/internal/testserver"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/doctor"
+	"github.com/fencecache/fencecache/internal/testrig/testserver"
 	"github.com/fencecache/fencecache/testdata"
 )
 

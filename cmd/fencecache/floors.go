@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/inspect"
 	"github.com/fencecache/fencecache/executor"
-	"github.com/fencecache/fencecache/internal/inspect"
 )
 
 // floorTTL is the flag for Config.FloorTTL. Unset, it is 0, which leaves the library's default.

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/doctor"
-	"github.com/fencecache/fencecache/internal/inspect"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/doctor"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/inspect"
 )
 
 const keyHelp = `A KEY is the key's text: an integer in decimal, a string as it is, a struct's

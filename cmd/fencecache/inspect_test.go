@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/inspect"
 	"github.com/fencecache/fencecache/codec"
 	"github.com/fencecache/fencecache/fencecachetest"
-	"github.com/fencecache/fencecache/internal/inspect"
-	"github.com/fencecache/fencecache/internal/testserver"
+	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
 func TestInspectFollowsAnEntryThroughItsLife(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/adapter"
-	"github.com/fencecache/fencecache/internal/keylist"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/keylist"
 )
 
 // A batch is about this many Redis keys; a tag takes one in each of 256 shards.

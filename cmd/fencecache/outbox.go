@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/fencecache/fencecache/internal/keys"
+	"github.com/fencecache/fencecache/internal/lib/keys"
 	"github.com/fencecache/fencecache/outbox"
 )
 

@@ -6,10 +6,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fencecache/fencecache/internal/demo"
-	"github.com/fencecache/fencecache/internal/doctor"
-	"github.com/fencecache/fencecache/internal/inspect"
-	"github.com/fencecache/fencecache/internal/testserver"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/demo"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/doctor"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/inspect"
+	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
 func TestEveryCommandOnEveryKindOfServer(t *testing.T) {

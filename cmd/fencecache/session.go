@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/conn"
-	"github.com/fencecache/fencecache/internal/inspect"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/inspect"
+	"github.com/fencecache/fencecache/internal/lib/conn"
 )
 
 // openSession fails unless some primary is in service.

@@ -18,9 +18,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/inspect"
 	"github.com/fencecache/fencecache/fencecachetest"
-	"github.com/fencecache/fencecache/internal/inspect"
-	"github.com/fencecache/fencecache/internal/testserver"
+	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
 func TestSecretsAsPeopleSaveThem(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/fencecache/fencecache/internal/inspect"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/inspect"
 )
 
 type usageReport struct {

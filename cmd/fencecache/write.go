@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/doctor"
-	"github.com/fencecache/fencecache/internal/inspect"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/doctor"
+	"github.com/fencecache/fencecache/cmd/fencecache/internal/inspect"
 )
 
 // openWriter opens a client on a Redis that is up. It looks for the region, if

@@ -1,4 +1,4 @@
--- Twin of internal/envelope; docs/format.md explains the fields.
+-- The counterpart of internal/lib/envelope; docs/format.md explains the fields.
 local VALUE, PLACEHOLDER, UNCACHEABLE = '0', '2', '3'
 
 -- Whether revision a is older than b. Lua's numbers are doubles, so revisions

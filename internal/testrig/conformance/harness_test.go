@@ -1,0 +1,151 @@
+package conformance
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/redis/rueidis"
+	"github.com/stretchr/testify/require"
+
+	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/testserver"
+)
+
+// server is a deployment that all tests share, each in a namespace of its own.
+type server struct {
+	name    string
+	options testserver.Options
+
+	once       sync.Once
+	deployment *testserver.Deployment
+	err        error
+}
+
+var servers = func() []*server {
+	all := []*server{{name: "miniredis", options: testserver.Options{Engine: testserver.Miniredis}}}
+	for _, engine := range []testserver.Engine{testserver.Redis7, testserver.Redis8, testserver.Valkey8} {
+		for _, topology := range []testserver.Topology{testserver.Standalone, testserver.Cluster, testserver.Sentinel} {
+			all = append(all, &server{
+				name:    string(engine) + "-" + string(topology),
+				options: testserver.Options{Engine: engine, Topology: topology},
+			})
+		}
+	}
+	return append(all,
+		&server{name: "tls", options: testserver.Options{TLS: true}},
+		&server{name: "acl", options: testserver.Options{Topology: testserver.Cluster, ACL: true}},
+		&server{name: "no-tracking", options: testserver.Options{DenyTracking: true}},
+		&server{name: "no-info", options: testserver.Options{DenyInfo: true}},
+	)
+}()
+
+func TestMain(m *testing.M) {
+	m.Run()
+	for _, s := range servers {
+		if s.deployment != nil {
+			_ = s.deployment.Close()
+		}
+	}
+}
+
+// env is one test's namespace on one server.
+type env struct {
+	*testserver.Deployment
+	t         *testing.T
+	namespace string
+}
+
+// each runs test on every server, in parallel.
+func each(t *testing.T, test func(t *testing.T, e *env)) {
+	t.Helper()
+	runOn(t, servers, test)
+}
+
+// onSome is each for the named servers only.
+func onSome(t *testing.T, names []string, test func(t *testing.T, e *env)) {
+	t.Helper()
+	chosen := slices.DeleteFunc(slices.Clone(servers), func(s *server) bool { return !slices.Contains(names, s.name) })
+	require.Len(t, chosen, len(names), "unknown server among %v", names)
+	runOn(t, chosen, test)
+}
+
+// onTwo is for heavy tests, and for those whose subject is in the process.
+func onTwo(t *testing.T, test func(t *testing.T, e *env)) {
+	t.Helper()
+	onSome(t, []string{"miniredis", "redis7-standalone"}, test)
+}
+
+// onThree is onTwo and a Cluster.
+func onThree(t *testing.T, test func(t *testing.T, e *env)) {
+	t.Helper()
+	onSome(t, []string{"miniredis", "redis7-standalone", "valkey8-cluster"}, test)
+}
+
+func runOn(t *testing.T, chosen []*server, test func(t *testing.T, e *env)) {
+	t.Helper()
+	t.Parallel()
+	for _, s := range chosen {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			s.once.Do(func() { s.deployment, s.err = testserver.Start(context.Background(), s.options) })
+			testserver.RequireStarted(t, s.err)
+			test(t, &env{Deployment: s.deployment, t: t, namespace: "test:" + rand.Text()})
+		})
+	}
+}
+
+// config is a pod's config. Its command timeout is long, so that a busy test machine is not an outage.
+func (e *env) config() fencecache.Config {
+	return fencecache.Config{
+		URL: e.URL, Namespace: e.namespace, Secret: []byte("a secret for the tests"),
+		CommandTimeout: 10 * time.Second, Logger: slog.New(slog.DiscardHandler),
+		Rueidis: func(o *rueidis.ClientOption) {
+			if e.TLSConfig != nil {
+				o.TLSConfig = e.TLSConfig
+			}
+		},
+	}
+}
+
+// pod opens a client that is closed with the test.
+func (e *env) pod(changes ...func(*fencecache.Config)) *fencecache.Client {
+	e.t.Helper()
+	cfg := e.config()
+	for _, change := range changes {
+		change(&cfg)
+	}
+	client, err := fencecache.Open(e.t.Context(), cfg)
+	require.NoError(e.t, err)
+	e.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func region[K comparable, V any](t *testing.T, client *fencecache.Client, name string, cfg fencecache.RegionConfig[K, V]) *fencecache.Region[K, V] {
+	t.Helper()
+	r, err := fencecache.NewRegion(client, name, cfg)
+	require.NoError(t, err)
+	return r
+}
+
+// product is the value of most tests.
+type product struct {
+	ID       int64
+	Price    int64
+	Revision int64
+}
+
+type (
+	products      = fencecache.Region[int64, product]
+	productConfig = fencecache.RegionConfig[int64, product]
+)
+
+// products opens the region "product" on a new pod.
+func (e *env) products(cfg productConfig, changes ...func(*fencecache.Config)) *products {
+	e.t.Helper()
+	return region(e.t, e.pod(changes...), "product", cfg)
+}
