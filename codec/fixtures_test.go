@@ -114,4 +114,5 @@ func requireUnencodable[V any](t *testing.T, newCodec constructor[V], value V, m
 	t.Helper()
 	_, err := open(t, newCodec).Encode(value)
 	require.ErrorContains(t, err, mention)
+	require.ErrorAs(t, err, new(*codec.ValueError))
 }

@@ -2,7 +2,6 @@ package codec
 
 import (
 	"encoding/json"
-	"fmt"
 	"reflect"
 	"time"
 	"unicode/utf8"
@@ -52,7 +51,7 @@ type jsonCheck func(v reflect.Value, depth int) error
 func checkNothing(reflect.Value, int) error { return nil }
 
 func changedByJSON(path, problem string) error {
-	return fmt.Errorf("%s %s, which JSON would change: use codec.Default", path, problem)
+	return &ValueError{Path: path, Problem: problem + ", which JSON would change: " + useDefault}
 }
 
 func checkString(path string) jsonCheck {

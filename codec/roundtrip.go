@@ -2,7 +2,6 @@ package codec
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -28,7 +27,7 @@ func roundTrip(path, remedy string, marshal func(any) ([]byte, error), unmarshal
 				return nil
 			}
 		}
-		return errors.Join(fmt.Errorf("%s%s does not come back equal from the marshaler of %s: %s", path, where, v.Type(), remedy), err)
+		return &ValueError{path + where, fmt.Sprintf("does not come back equal from the marshaler of %s: %s", v.Type(), remedy), err}
 	}
 }
 

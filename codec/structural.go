@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 )
@@ -29,7 +30,12 @@ func finish[V any](operation string, err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("panic: %v", cause)
 	}
-	if *err != nil {
-		*err = fmt.Errorf("codec: %s %s: %w", operation, reflect.TypeFor[V](), *err)
+	if *err == nil {
+		return
 	}
+	t := reflect.TypeFor[V]()
+	if _, named := errors.AsType[*ValueError](*err); !named && operation == "encode" {
+		*err = &ValueError{t.String(), "cannot be encoded", *err}
+	}
+	*err = fmt.Errorf("codec: %s %s: %w", operation, t, *err)
 }
