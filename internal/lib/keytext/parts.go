@@ -37,6 +37,11 @@ func formOf(t reflect.Type) form {
 		!values.Promoted(t, encoding.TextMarshaler.MarshalText) {
 		return marshaled
 	}
+	return plainFormOf(t)
+}
+
+// plainFormOf is the form that t would have without a MarshalText.
+func plainFormOf(t reflect.Type) form {
 	switch t.Kind() {
 	case reflect.String:
 		return text
