@@ -1,16 +1,12 @@
 GOLANGCI_LINT ?= golangci-lint
 
-# bench/ is a module of its own, so "./..." does not reach it.
-MODULES := . $(patsubst %/go.mod,%,$(wildcard bench/go.mod))
-
-.PHONY: test chaos lint bench demo
+.PHONY: test chaos lint bench demo tidy
 
 # Runs every test, on real servers where Docker can start them, and lists what it had to skip.
+# The pattern "work" is every package of every module in go.work.
 test:
 	@skipped=$$(mktemp) && trap 'rm -f "$$skipped"' EXIT; \
-	status=0; for module in $(MODULES); do \
-		FENCECACHE_TEST_SKIP_LOG=$$skipped go -C $$module test -race -count=1 $(TESTFLAGS) ./... || status=1; \
-	done; \
+	FENCECACHE_TEST_SKIP_LOG=$$skipped go test -race -count=1 $(TESTFLAGS) work; status=$$?; \
 	if [ -s "$$skipped" ]; then \
 		echo; echo "SKIPPED: the tests that need these servers did not run. The ones on miniredis did."; \
 		sort -u "$$skipped" | sed 's/^start /  /'; \
@@ -22,10 +18,8 @@ chaos:
 	go run ./internal/testrig/chaos/cmd/chaos $(CHAOSFLAGS)
 
 lint:
-	@for module in $(MODULES); do \
-		echo "lint $$module"; \
-		(cd $$module && go build -o /dev/null ./... && $(GOLANGCI_LINT) run ./...) || exit 1; \
-	done
+	go build -o /dev/null work
+	$(GOLANGCI_LINT) run $$(go list -m -f '{{.Dir}}/...')
 
 # BENCHFLAGS=-help lists the flags. Files that they name are relative to bench/.
 bench:
@@ -33,3 +27,7 @@ bench:
 
 demo:
 	go run ./cmd/fencecache demo
+
+# Use this in place of "go mod tidy", which would fetch the pinned versions of this project's own modules.
+tidy:
+	bash .ci/tidy

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
 type textConfig = fencecache.RegionConfig[string, string]
@@ -82,18 +80,6 @@ func TestOpenReportsEveryMistakeAtOnce(t *testing.T) {
 	for _, field := range []string{"URL", "Namespace", "Secret"} {
 		require.ErrorContains(t, err, "Config."+field)
 	}
-}
-
-func TestOpenRefusesAWrongPasswordWithoutShowingIt(t *testing.T) {
-	onBothServers(t, testserver.Options{Password: "p@ss/word"}, func(t *testing.T, server *testserver.Deployment) {
-		addr := server.Nodes()[0].Addr
-		assert.True(t, openClient(t, "redis://:p%40ss%2Fword@"+addr).Stats().Nodes[0].Up)
-		for _, login := range slices.Repeat([]string{":hunter2@", "app:hunter2@", ""}, 10) { // a pod dials several connections, in any order
-			_, err := fencecache.Open(t.Context(), configFor("redis://"+login+addr))
-			require.Error(t, err, "login %q", login)
-			assert.NotContains(t, fmt.Sprintf("%+v", err), "hunter2")
-		}
-	})
 }
 
 func TestNewRegionNamesTheField(t *testing.T) {

@@ -3,7 +3,7 @@ module github.com/fencecache/fencecache/bench
 go 1.26.0
 
 require (
-	github.com/fencecache/fencecache v0.0.0
+	github.com/fencecache/fencecache v0.0.0-00010101000000-000000000000
 	github.com/go-redis/cache/v9 v9.0.0
 	github.com/google/pprof v0.0.0-20240227163752-401108e1b7e7
 	github.com/jedib0t/go-pretty/v6 v6.9.2
@@ -40,6 +40,7 @@ require (
 	github.com/docker/go-units v0.5.0 // indirect
 	github.com/ebitengine/purego v0.10.1 // indirect
 	github.com/felixge/httpsnoop v1.1.0 // indirect
+	github.com/fencecache/fencecache/internal/testrig v0.0.0-00010101000000-000000000000
 	github.com/fxamacker/cbor/v2 v2.10.0 // indirect
 	github.com/go-logr/logr v1.4.4 // indirect
 	github.com/go-logr/stdr v1.2.2 // indirect
@@ -95,3 +96,7 @@ require (
 )
 
 replace github.com/fencecache/fencecache => ../
+
+replace github.com/fencecache/fencecache/outbox => ../outbox
+
+replace github.com/fencecache/fencecache/internal/testrig => ../internal/testrig

@@ -1,9 +1,12 @@
-package fencecache_test
+package client
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -15,7 +18,27 @@ import (
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
-// The tests of this file count the whole process's goroutines or allocations, so none is parallel.
+// Most of these tests count the whole process's goroutines or allocations, so none is parallel.
+
+type textConfig = fencecache.RegionConfig[string, string]
+
+func echo(_ context.Context, key string) (string, error) { return key, nil }
+
+func open(t *testing.T, url string) (*fencecache.Client, error) {
+	t.Helper()
+	return fencecache.Open(t.Context(), fencecache.Config{
+		URL: url, Namespace: "test:client", Secret: []byte("a secret for the tests"),
+		CommandTimeout: 10 * time.Second, Logger: slog.New(slog.DiscardHandler),
+	})
+}
+
+func openClient(t *testing.T, url string) *fencecache.Client {
+	t.Helper()
+	client, err := open(t, url)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
 
 func onBothServers(t *testing.T, options testserver.Options, test func(*testing.T, *testserver.Deployment)) {
 	t.Helper()
@@ -85,7 +108,7 @@ func TestCloseEndsEveryLoadAndGoroutine(t *testing.T) {
 func TestOpenLeavesNoGoroutineWhenRedisRefusesOrIsDown(t *testing.T) {
 	server := testserver.New(t, testserver.Options{Engine: testserver.Miniredis, Password: "right"})
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
-	_, err := fencecache.Open(t.Context(), configFor("redis://:wrong@"+server.Nodes()[0].Addr))
+	_, err := open(t, "redis://:wrong@"+server.Nodes()[0].Addr)
 	require.Error(t, err)
 
 	require.NoError(t, server.Nodes()[0].Kill(t.Context()))
@@ -96,6 +119,18 @@ func TestOpenLeavesNoGoroutineWhenRedisRefusesOrIsDown(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, fencecache.OutcomeBypassed, got.Outcome)
 	require.NoError(t, client.Close())
+}
+
+func TestOpenRefusesAWrongPasswordWithoutShowingIt(t *testing.T) {
+	onBothServers(t, testserver.Options{Password: "p@ss/word"}, func(t *testing.T, server *testserver.Deployment) {
+		addr := server.Nodes()[0].Addr
+		assert.True(t, openClient(t, "redis://:p%40ss%2Fword@"+addr).Stats().Nodes[0].Up)
+		for _, login := range slices.Repeat([]string{":hunter2@", "app:hunter2@", ""}, 10) { // a pod dials several connections, in any order
+			_, err := open(t, "redis://"+login+addr)
+			require.Error(t, err, "login %q", login)
+			assert.NotContains(t, fmt.Sprintf("%+v", err), "hunter2")
+		}
+	})
 }
 
 func TestAHotHitAllocatesNothing(t *testing.T) {

@@ -1,0 +1,2 @@
+// Package imports checks what a service takes on by importing the library or the outbox.
+package imports
