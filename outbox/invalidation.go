@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/fencecache/fencecache"
 )
@@ -12,6 +13,8 @@ import (
 // Invalidation is what a write makes old: any number of keys, tags and regions.
 // The zero value is nothing. A fault in making one, such as a key over 64 KiB,
 // is reported by the call that takes it, before anything is written.
+//
+// It holds copies of its arguments, so the caller may reuse their memory at once.
 type Invalidation struct {
 	rows       []row
 	namespaces []string // of the regions that it was made from
@@ -54,6 +57,7 @@ func Region[K comparable, V any](region *fencecache.Region[K, V]) Invalidation {
 }
 
 // Tags invalidates the entries with any of the tags, in every region of the namespace.
+// The empty string is a tag like any other, because RegionConfig.Tags may give it.
 func Tags(tags ...string) Invalidation {
 	inv := Invalidation{rows: make([]row, len(tags))}
 	for i, tag := range tags {
@@ -65,6 +69,7 @@ func Tags(tags ...string) Invalidation {
 // NamedKeys is [Keys] for a writer that lacks the region's Go types; see [fencecache.KeyText].
 func NamedKeys(region string, keyTexts ...string) Invalidation {
 	inv := Invalidation{rows: make([]row, len(keyTexts))}
+	region = strings.Clone(region)
 	for i, text := range keyTexts {
 		inv.rows[i] = keyRow(region, text)
 	}
@@ -73,7 +78,7 @@ func NamedKeys(region string, keyTexts ...string) Invalidation {
 
 // NamedRegion is [Region] for a writer that lacks the region's Go types.
 func NamedRegion(region string) Invalidation {
-	return Invalidation{rows: []row{{Kind: kindRegion, Region: region}}}
+	return Invalidation{rows: []row{{Kind: kindRegion, Region: strings.Clone(region)}}}
 }
 
 // Join makes one invalidation of several.
