@@ -75,6 +75,14 @@ func lowerASCII(r rune) rune {
 
 func quoteIdentifier(name string) string { return pgx.Identifier{name}.Sanitize() }
 
+// checkLiteral refuses what PostgreSQL's text cannot hold.
+func checkLiteral(text string) error {
+	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return fmt.Errorf("%q must be UTF-8 with no NUL", text)
+	}
+	return nil
+}
+
 // quoteLiteral means the same whatever standard_conforming_strings is.
 func quoteLiteral(text string) string {
 	quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"

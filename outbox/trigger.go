@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/fencecache/fencecache/internal/lib/keys"
 )
@@ -23,7 +22,7 @@ type Trigger struct {
 	// Namespace is that of the cache's client.
 	Namespace string
 
-	// Region names the region that Key belongs to. Both may be left out if there are Tags.
+	// Region names the region that Key belongs to. Both may be left out if there are tags.
 	Region string
 	// Key lists the columns of the region's key: one, or for a struct one for each field, in order.
 	Key []string
@@ -40,12 +39,17 @@ type Trigger struct {
 	// TRUNCATE fails where it could miss some: above READ COMMITTED, or under
 	// row-level security that applies to the table's owner.
 	Tags []TagColumn
+	// TagTemplates are more Tags, each written as text with one or more columns
+	// in braces, such as "user:{tenant}:{id}". A column's text is put in as it
+	// is, with no escaping. Write {{ or }} for a brace that is part of the tag.
+	TagTemplates []string
 
 	// Outbox is the outbox table, as in [Config.Table].
 	Outbox string
 }
 
-// TagColumn is the tag made of Prefix and then the text of Column.
+// TagColumn is the tag made of Prefix and then the text of Column. Braces in
+// Prefix are plain text; for a tag of several columns use [Trigger.TagTemplates].
 type TagColumn struct {
 	Prefix, Column string
 }
@@ -63,7 +67,9 @@ func (t Trigger) SQL() (string, error) {
 	return renderBlock("trigger.tmpl", plan)
 }
 
-// DropSQL returns a statement that removes the trigger with the same Table, Namespace, Region, Key and Tags.
+// DropSQL returns a statement that removes the trigger with the same Table,
+// Namespace, Region, Key and tags, in the same order. Tags come before
+// TagTemplates, and the template "a:{b}" is the same tag as TagColumn{"a:", "b"}.
 func (t Trigger) DropSQL() (string, error) {
 	plan, err := t.plan()
 	if err != nil {
@@ -76,14 +82,9 @@ func (t Trigger) check() error {
 	if err := keys.CheckName(t.Namespace); err != nil {
 		return fmt.Errorf("outbox: Trigger.Namespace %w", err)
 	}
-	for _, tag := range t.Tags {
-		if !utf8.ValidString(tag.Prefix) || strings.ContainsRune(tag.Prefix, 0) {
-			return errors.New("outbox: Trigger.Tags: a prefix must be UTF-8 with no NUL")
-		}
-	}
 	if len(t.Key) == 0 {
-		if len(t.Tags) == 0 || t.Region != "" || t.Revision != "" || t.StructKey {
-			return errors.New("outbox: Trigger.Key is empty; name the key's columns, or else give only Tags")
+		if len(t.Tags)+len(t.TagTemplates) == 0 || t.Region != "" || t.Revision != "" || t.StructKey {
+			return errors.New("outbox: Trigger.Key is empty; name the key's columns, or else give only tags")
 		}
 		return nil
 	}
@@ -121,21 +122,38 @@ func (t Trigger) plan() (*triggerPlan, error) {
 	for _, name := range t.Key {
 		p.Key = append(p.Key, use("Key", name, false))
 	}
+	useTag := func(field string, tag tagTemplate) {
+		for i, part := range tag.parts {
+			note(field, checkLiteral(part.Prefix))
+			tag.parts[i].Column = use(field, part.Column, false)
+		}
+		note(field, checkLiteral(tag.suffix))
+		p.Tags = append(p.Tags, tag)
+	}
 	for _, tag := range t.Tags {
-		p.Tags = append(p.Tags, TagColumn{Prefix: tag.Prefix, Column: use("Tags", tag.Column, false)})
+		useTag("Tags", tagTemplate{parts: []TagColumn{tag}})
+	}
+	for _, template := range t.TagTemplates {
+		tag, err := parseTagTemplate(template)
+		note("TagTemplates", err)
+		useTag("TagTemplates", tag)
 	}
 	if t.Revision != "" {
 		p.revision = use("Revision", t.Revision, true) + "::bigint"
+	}
+
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
 	}
 
 	// A table may feed several regions, or one region by several keys. The name
 	// tells those apart, and must stay the same in every release.
 	identity := append([]string{p.Table, p.Namespace, p.Region}, p.Key...)
 	for _, tag := range p.Tags {
-		identity = append(identity, tag.Prefix, tag.Column)
+		identity = append(identity, tag.identity()...)
 	}
 	digest := sha256.Sum256([]byte(strings.Join(identity, "\x00")))
 	p.Name = fmt.Sprintf("fencecache_%x", digest[:8])
 	p.Function = tableName{table.schema, p.Name}.String()
-	return p, errors.Join(errs...)
+	return p, nil
 }

@@ -19,7 +19,7 @@ type triggerPlan struct {
 	Format            int
 	Columns           []column
 	Key               []string
-	Tags              []TagColumn
+	Tags              []tagTemplate
 	Body              string
 
 	escaped  bool
@@ -92,7 +92,7 @@ func (p *triggerPlan) selectFrom(rows, revision string, present bool) string {
 func (p *triggerPlan) tagValues() []string {
 	var values []string
 	for _, tag := range p.Tags {
-		values = append(values, value(kindTag, "", quoteLiteral(tag.Prefix)+" || "+tag.Column+"::text", noRevision))
+		values = append(values, value(kindTag, "", tag.sql(), noRevision))
 	}
 	return values
 }
@@ -101,14 +101,16 @@ func (p *triggerPlan) tagValues() []string {
 func (p *triggerPlan) keyText() string {
 	parts := make([]string, len(p.Key))
 	for i, column := range p.Key {
-		// Columns of different collations could not be joined otherwise.
-		parts[i] = column + `::text COLLATE "C"`
+		parts[i] = columnText(column)
 		if p.escaped {
 			parts[i] = `replace(replace(` + parts[i] + `, E'\\', E'\\\\'), ':', E'\\:')`
 		}
 	}
 	return strings.Join(parts, " || ':' || ")
 }
+
+// columnText has a fixed collation, so that columns of different ones can be joined.
+func columnText(column string) string { return column + `::text COLLATE "C"` }
 
 func value(kind, region, text, revision string) string {
 	return fmt.Sprintf("(%s, %s, convert_to(%s, 'UTF8'), %s)", quoteLiteral(kind), quoteLiteral(region), text, revision)

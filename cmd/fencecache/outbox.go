@@ -2,7 +2,6 @@ package main
 
 import (
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -34,12 +33,13 @@ func (a *app) outboxTableCommand() *cobra.Command {
 
 func (a *app) outboxTriggerCommand() *cobra.Command {
 	var trigger outbox.Trigger
-	var key, tags []string
+	var key []string
 	var drop bool
 	cmd := &cobra.Command{
 		Use: "trigger TABLE", Short: "Print the SQL that makes every write to a table invalidate", Args: cobra.ExactArgs(1),
 		Example: `  fencecache outbox trigger products --region product --key tenant,id | psql
-  fencecache outbox trigger tenants --tag 'tenant:{name}' | psql`,
+  fencecache outbox trigger tenants --tag 'tenant:{name}' | psql
+  fencecache outbox trigger users --tag 'user:{tenant}:{id}' | psql`,
 	}
 	table := a.addOutboxTable(cmd)
 	flags := cmd.Flags()
@@ -47,7 +47,7 @@ func (a *app) outboxTriggerCommand() *cobra.Command {
 	flags.StringArrayVar(&key, "key", nil, "`COLUMNS` of the key, in the order of its struct's fields")
 	flags.BoolVar(&trigger.StructKey, "struct-key", false, "the key is a struct of one field")
 	flags.StringVar(&trigger.Revision, "revision", "", "`COLUMN` whose new value becomes the key's floor")
-	flags.StringArrayVar(&tags, "tag", nil, "a tag to invalidate, as `PREFIX{COLUMN}`; may be repeated")
+	flags.StringArrayVar(&trigger.TagTemplates, "tag", nil, "a tag to invalidate: a `TEMPLATE` with columns in braces, and {{ or }} for a brace; may be repeated")
 	flags.BoolVar(&drop, "drop", false, "print the SQL that removes this trigger")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		trigger.Table, trigger.Outbox, trigger.Namespace = args[0], table.value(), a.connection.namespace.value()
@@ -56,13 +56,6 @@ func (a *app) outboxTriggerCommand() *cobra.Command {
 		}
 		for _, list := range key {
 			trigger.Key = append(trigger.Key, splitColumns(list)...)
-		}
-		for _, tag := range tags {
-			open := strings.LastIndexByte(tag, '{')
-			if open < 0 || !strings.HasSuffix(tag, "}") {
-				return usagef("--tag %q must end with a column in braces, as in 'tenant:{tenant_id}'", tag)
-			}
-			trigger.Tags = append(trigger.Tags, outbox.TagColumn{Prefix: tag[:open], Column: tag[open+1 : len(tag)-1]})
 		}
 		if drop {
 			return a.printSQL(trigger.DropSQL())

@@ -15,10 +15,11 @@ func TestOutboxPrintsTheLibrarysSQL(t *testing.T) {
 	trigger := outbox.Trigger{
 		Table: "app.items", Namespace: "shop", Region: "item", Key: []string{"id"}, StructKey: true, Revision: "version",
 		Tags: []outbox.TagColumn{{Prefix: "t:", Column: "tenant"}, {Column: "brand"}}, Outbox: "app.box",
+		TagTemplates: []string{"u:{tenant},{id}:all"},
 	}
 	args := []string{
 		"outbox", "trigger", "app.items", "--region=item", "--key=id", "--struct-key", "--revision=version",
-		"--tag=t:{tenant}", "--tag={brand}", "--outbox-table=app.box",
+		"--tag=t:{tenant}", "--tag={brand}", "--tag=u:{tenant},{id}:all", "--outbox-table=app.box",
 	}
 	install, err := trigger.SQL()
 	require.NoError(t, err)
@@ -38,6 +39,8 @@ func TestOutboxRefusesBadArguments(t *testing.T) {
 		"Key is empty":         {"outbox", "trigger", "items", "--region", "item"},
 		"Region must not be":   {"outbox", "trigger", "items", "--key", "id"},
 		"a column in braces":   {"outbox", "trigger", "items", "--tag", "tenant"},
+		"a tag is empty":       {"outbox", "trigger", "items", "--tag", ""},
+		"an unmatched {":       {"outbox", "trigger", "items", "--tag", "u:{tenant:{id}"},
 		"--namespace \"a b\" ": {"outbox", "trigger", "items", "--namespace", "a b"},
 	} {
 		out := sh.exits(exitUsage, args...)
