@@ -35,26 +35,9 @@ type invalidation struct {
 	Removed     bool  `json:"removed"`
 	RegionFound *bool `json:"region_found,omitempty"`
 
-	keys, tags names
-	yes        bool
-	floorTTL   floorTTL
-}
-
-// names is keys or tags: those typed as arguments, and the lines of a list.
-type names struct{ typed, listed []string }
-
-func (n names) len() int { return len(n.typed) + len(n.listed) }
-
-// readings gives all that the names in a range could mean.
-func (n names) readings(from, to int) (texts []string) {
-	for i := from; i < to; i++ {
-		if i < len(n.typed) {
-			texts = append(texts, n.typed[i])
-		} else {
-			texts = append(texts, keylist.Readings(n.listed[i-len(n.typed)])...)
-		}
-	}
-	return texts
+	keys, tags             []string
+	yes, exact, allowEmpty bool
+	floorTTL               floorTTL
 }
 
 func (a *app) invalidateCommand() *cobra.Command {
@@ -69,7 +52,9 @@ starts later, on any pod, returns the old values. It is safe to repeat.
 ` + keyHelp + `
 
 In place of a key or a tag, - reads a list from standard input, one on each line.
-A line with spaces or quotes around it is invalidated both with and without them.`,
+A line that may hold more than its key, such as quotes, spaces at either end or a
+comma, stops the command before anything is invalidated. Correct the line, or add
+--exact if those characters are part of the key.`,
 		Example: `  fencecache invalidate product 42 43
   fencecache invalidate product - < keys.txt
   fencecache invalidate product 42 --before 17
@@ -77,7 +62,7 @@ A line with spaces or quotes around it is invalidated both with and without them
   fencecache invalidate product --all`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				in.Region, in.keys.typed = args[0], args[1:]
+				in.Region, in.keys = args[0], args[1:]
 			}
 			if cmd.Flags().Changed("before") {
 				// Not an integer flag, which would read 010 as octal.
@@ -95,33 +80,40 @@ A line with spaces or quotes around it is invalidated both with and without them
 	}
 	cmd.SetFlagErrorFunc(explainDash)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&in.tags.typed, "tag", nil, "invalidate the entries with this `TAG`, in every region")
+	flags.StringArrayVar(&in.tags, "tag", nil, "invalidate the entries with this `TAG`, in every region")
 	flags.BoolVar(&in.All, "all", false, "invalidate the whole region, after a confirmation")
 	flags.StringVar(&before, "before", "", "also refuse fills of the key that are older than this `REVISION`")
 	in.floorTTL.register(cmd)
+	flags.BoolVar(&in.exact, "exact", false, "take each line of a list as it is, with any spaces, quotes and commas")
+	flags.BoolVar(&in.allowEmpty, "allow-empty", false, "accept the empty string as a KEY or TAG")
 	flags.BoolVarP(&in.yes, "yes", "y", false, "do not ask for confirmation")
 	return cmd
 }
 
 func (in *invalidation) check(hasRegion bool) error {
-	keys, tags := in.keys.typed, in.tags.typed
+	keys, tags := in.keys, in.tags
+	given := slices.Concat(keys, tags)
 	switch {
 	case hasRegion && len(tags) > 0:
 		return usagef("--tag takes one TAG, and no REGION or KEY beside it: repeat --tag for each tag, and invalidate keys in another command")
 	case in.All && (!hasRegion || len(keys) > 0):
 		return usagef("--all takes a REGION, and no keys or tags")
-	case !in.All && len(keys)+len(tags) == 0:
+	case !in.All && len(given) == 0:
 		return usagef("nothing to invalidate: give REGION KEY..., REGION - with a list on standard input, REGION --all, or --tag TAG")
 	case in.Before != nil && (len(keys) != 1 || keys[0] == "-"):
 		return usagef("--before takes exactly one KEY, because a revision belongs to one key")
 	case in.Before == nil && in.floorTTL != 0:
 		return usagef("--floor-ttl is how long the floor of --before lasts; give both")
+	case in.exact && !slices.Contains(given, "-"):
+		return usagef("--exact is for a list, which - reads from standard input; arguments are always taken exactly")
+	case !in.allowEmpty && slices.Contains(given, ""):
+		return usagef("a KEY or TAG is empty, perhaps from an unset shell variable; if you mean the empty string, add --allow-empty")
 	}
 	var errs []error
 	if hasRegion {
 		errs = append(errs, fencecache.RegionTarget(in.Region).Validate())
 	}
-	for _, text := range slices.Concat(keys, tags) {
+	for _, text := range given {
 		errs = append(errs, fencecache.TagTarget(text).Validate())
 	}
 	return errors.Join(errs...)
@@ -132,10 +124,10 @@ func (a *app) invalidate(ctx context.Context, in *invalidation) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(a.readList(ctx, &in.keys, "key"), a.readList(ctx, &in.tags, "tag")); err != nil {
+	if err := errors.Join(a.readList(ctx, &in.keys, "key", in.exact), a.readList(ctx, &in.tags, "tag", in.exact)); err != nil {
 		return err
 	}
-	in.Keys, in.Tags = in.keys.len(), in.tags.len()
+	in.Keys, in.Tags = len(in.keys), len(in.tags)
 	cfg.FloorTTL = time.Duration(in.floorTTL)
 	client, err := a.openWriter(ctx, cfg, in.Region, &in.RegionFound)
 	if err != nil {
@@ -169,33 +161,27 @@ func (in *invalidation) keyTarget(key string) fencecache.Target {
 }
 
 // readList replaces "-" with the lines of standard input.
-func (a *app) readList(ctx context.Context, n *names, noun string) error {
-	if !slices.Contains(n.typed, "-") {
+func (a *app) readList(ctx context.Context, texts *[]string, noun string, exact bool) error {
+	if !slices.Contains(*texts, "-") {
 		return nil
 	}
 	if a.interactive {
 		a.notef("Type one %s on each line, then Ctrl-D.", noun)
 	}
-	list, err := interruptible(ctx, func() (keylist.List, error) { return keylist.Read(a.stdin) })
+	list, err := interruptible(ctx, func() ([]string, error) { return keylist.Read(a.stdin, exact) })
 	if err != nil {
 		return usagef("standard input: %w; nothing was invalidated", err)
 	}
-	if list.Doubtful > 0 {
-		a.notef("Note: %s with spaces, quotes or the like will be invalidated both as written and cleaned up.", count(list.Doubtful, "line"))
-	}
-	if list.FirstSuspect > 0 {
-		a.notef("Warning: line %d has a comma, semicolon, tab or unclosed quote. Each whole line is one %s; from a table, pass only that column.", list.FirstSuspect, noun)
-	}
-	n.typed, n.listed = slices.DeleteFunc(n.typed, func(text string) bool { return text == "-" }), list.Lines
+	*texts = append(slices.DeleteFunc(*texts, func(text string) bool { return text == "-" }), list...)
 	return nil
 }
 
 // invalidateEach works in batches, and reports each tenth of a long list.
-func (a *app) invalidateEach(ctx context.Context, client *fencecache.Client, n names, noun string, batch int, target func(string) fencecache.Target) error {
-	for done, total := 0, n.len(); done < total; {
+func (a *app) invalidateEach(ctx context.Context, client *fencecache.Client, texts []string, noun string, batch int, target func(string) fencecache.Target) error {
+	for done, total := 0, len(texts); done < total; {
 		next := min(done+batch, total)
 		var targets []fencecache.Target
-		for _, text := range n.readings(done, next) {
+		for _, text := range texts[done:next] {
 			targets = append(targets, target(text))
 		}
 		err := ctx.Err()

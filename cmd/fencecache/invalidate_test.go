@@ -18,21 +18,48 @@ func TestInvalidateTakesAListAsItWasSaved(t *testing.T) {
 	t.Parallel()
 	cache := fencecachetest.New(t)
 	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client)
-	all := []string{"a", " b ", "b", `say "c"`, "typed", "-5", "spared", "acme:1"}
+	all := []string{"a", "b c", "typed", "-5", "spared", "acme:1"}
 	product.read(1, all...)
 
-	out := sh.piping("\ufeffa\r\n\r\n b \r\n\"say \"\"c\"\"\"").exits(0, "invalidate", "product", "typed", "-", "--", "-5")
-	assert.Equal(t, "Invalidated 5 keys of region product.\n", out.stdout)
-	assert.Contains(t, out.stderr, "2 lines with spaces, quotes")
-	assert.Equal(t, []int64{2, 2, 2, 2, 2, 2, 1, 1}, product.read(2, all...))
+	out := sh.piping("\ufeffa\r\n\r\nb c").exits(0, "invalidate", "product", "typed", "-", "--", "-5")
+	assert.Equal(t, outcome{stdout: "Invalidated 4 keys of region product.\n"}, out)
+	assert.Equal(t, []int64{2, 2, 2, 2, 1, 1}, product.read(2, all...))
 
 	assert.Equal(t, "Invalidated 2 tags.\n", sh.piping("acme\n").exits(0, "invalidate", "--tag", "other", "--tag", "-").stdout)
 	assert.Equal(t, []int64{1, 3}, product.read(3, "spared", "acme:1"))
+}
 
-	assert.Contains(t, sh.piping("spared\ncaf\xe9\n").exits(exitUsage, "invalidate", "product", "-").stderr, "line 2 is not UTF-8")
-	assert.Contains(t, sh.piping("\r\n").exits(exitUsage, "invalidate", "product", "-").stderr, "empty")
-	assert.Contains(t, sh.piping("spared,Tea\n").exits(0, "invalidate", "product", "-").stderr, "line 1 has a comma")
-	assert.Equal(t, []int64{1}, product.read(4, "spared"))
+func TestInvalidateRefusesADoubtfulListWhole(t *testing.T) {
+	t.Parallel()
+	cache := fencecachetest.New(t)
+	sh, product := newShell(t, cache.Config()).piping("a\nb,Tea\n"), newWords(t, cache.Client)
+	all := []string{"typed", "a", "b,Tea", "b"}
+	product.read(1, all...)
+
+	assert.Regexp(t, `line 2 .* comma.*--exact`, sh.exits(exitUsage, "invalidate", "product", "typed", "-").stderr)
+	assert.Contains(t, sh.exits(exitUsage, "invalidate", "--tag", "-").stderr, "line 2")
+	assert.Contains(t, sh.exits(exitUsage, "invalidate", "product", "typed", "--exact").stderr, "--exact is for a list")
+	assert.Equal(t, []int64{1, 1, 1, 1}, product.read(2, all...))
+
+	sh.exits(0, "invalidate", "product", "typed", "-", "--exact")
+	assert.Equal(t, []int64{2, 2, 2, 1}, product.read(2, all...))
+}
+
+func TestInvalidateTakesAnEmptyKeyOrTagOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	cache := fencecachetest.New(t)
+	sh, product := newShell(t, cache.Config()), newWords(t, cache.Client)
+	all := []string{"", ":has the empty tag", "a", "acme:1"}
+	product.read(1, all...)
+
+	for _, args := range [][]string{{"invalidate", "product", "a", ""}, {"invalidate", "--tag", "acme", "--tag", ""}} {
+		assert.Contains(t, sh.exits(exitUsage, args...).stderr, "--allow-empty")
+	}
+	assert.Equal(t, []int64{1, 1, 1, 1}, product.read(2, all...))
+
+	sh.exits(0, "invalidate", "product", "", "--allow-empty")
+	sh.exits(0, "invalidate", "--tag", "", "--allow-empty")
+	assert.Equal(t, []int64{2, 2, 1, 1}, product.read(2, all...))
 }
 
 func TestInvalidateReportsProgressOnALongList(t *testing.T) {

@@ -4,76 +4,71 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"pgregory.net/rapid"
 
 	"github.com/fencecache/fencecache/cmd/fencecache/internal/keylist"
 )
 
-func TestNoKeyIsMissedHoweverTheListIsSaved(t *testing.T) {
-	encodings := []encoding.Encoding{
+func TestAListReadsTheSameHoweverItIsSaved(t *testing.T) {
+	keys := []string{"42", "-007", "1.5", "12e45", `acme\:eu:7`, "Thé vert", "商😀", `O'Neil 5"`}
+	for _, format := range []encoding.Encoding{
 		unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-	}
-	plain := rapid.StringMatching(`[a-z0-9é商]([a-z0-9é商😀:"' ,\\-]{0,8}[a-z0-9é商])?`)
-	rapid.Check(t, func(t *rapid.T) {
-		keys := rapid.SliceOfN(plain, 1, 5).Draw(t, "keys")
-		lines := make([]string, len(keys))
-		for i, key := range keys {
-			pad := rapid.SampledFrom([]string{"", " ", "\t", "\u00a0"}).Draw(t, "pad")
-			if quote := rapid.SampledFrom([]string{"", `"`, "'"}).Draw(t, "quote"); quote != "" {
-				key = quote + strings.ReplaceAll(key, quote, quote+quote) + quote
-			}
-			lines[i] = pad + key + rapid.SampledFrom([]string{"", ",", ";;"}).Draw(t, "empty cells") + pad
-		}
-		newline := rapid.SampledFrom([]string{"\n", "\r\n", "\r", "\r\n \r\n"}).Draw(t, "newline")
-		text := strings.Join(lines, newline) + rapid.SampledFrom([]string{"", newline}).Draw(t, "end")
-		saved, err := rapid.SampledFrom(encodings).Draw(t, "encoding").NewEncoder().String(text)
-		require.NoError(t, err)
-
-		list, err := keylist.Read(strings.NewReader(saved))
-		require.NoError(t, err)
-		require.Equal(t, lines, list.Lines)
-		for i, line := range list.Lines {
-			require.Subset(t, keylist.Readings(line), []string{line, keys[i]})
-		}
-	})
-}
-
-func TestReadings(t *testing.T) {
-	for line, want := range map[string][]string{
-		"42":                        nil,
-		"a b,c":                     nil,
-		`"`:                         nil,
-		"\ufeff42":                  {"42"},
-		`" a "`:                     {" a ", "a"},
-		"“a”":                       {"a"},
-		"\x1b[01;31m\x1b[K42\x1b[m": {"42"},
-		`""`:                        {""},
-		"cafe\u0301":                {"café"},
 	} {
-		assert.Equal(t, append([]string{line}, want...), keylist.Readings(line))
+		for _, newline := range []string{"\n", "\r\n", "\r", "\n\n", "\r\n \t\r\n"} {
+			for _, end := range []string{"", newline} {
+				saved, err := format.NewEncoder().String(strings.Join(keys, newline) + end)
+				require.NoError(t, err)
+				list, err := keylist.Read(strings.NewReader(saved), false)
+				require.NoError(t, err)
+				require.Equal(t, keys, list, "%q", saved)
+			}
+		}
 	}
 }
 
-func TestSuspectLines(t *testing.T) {
-	for input, want := range map[string]int{"a\n\"b\",\n": 0, "a\nb;c": 2, "a\n\n\"b\nc\"": 3} {
-		list, err := keylist.Read(strings.NewReader(input))
-		require.NoError(t, err)
-		assert.Equal(t, want, list.FirstSuspect, input)
+func TestADoubtfulLineIsRefusedUnlessExact(t *testing.T) {
+	for want, lines := range map[string][]string{
+		"white space":     {" 42", "42 ", "42\t", "42\u00a0"},
+		"a quote":         {`"42"`, "'42", "“42”", "„42“", `"two`},
+		"invisible":       {"\x1b[01;31m42\x1b[m", "\ufeff42", "4\u200b2", "a\u00a0b"},
+		"one column only": {"42,Tea", "42;", "42\tTea", "acme|42"},
+		"float":           {"42.0", "1.23457E+14"},
+		"NFC":             {"cafe\u0301"},
+	} {
+		for _, line := range lines {
+			input := "a\r\n\r\n" + line + "\r\n"
+			_, err := keylist.Read(strings.NewReader(input), false)
+			require.ErrorContains(t, err, "line 3 ", line)
+			require.ErrorContains(t, err, want)
+
+			list, err := keylist.Read(strings.NewReader(input), true)
+			require.NoError(t, err)
+			require.Equal(t, []string{"a", line}, list)
+		}
 	}
 }
 
-func TestRefusals(t *testing.T) {
+func TestExactTakesALineOfSpacesAsAKey(t *testing.T) {
+	list, err := keylist.Read(strings.NewReader("\n \n"), true)
+	require.NoError(t, err)
+	require.Equal(t, []string{" "}, list)
+}
+
+func TestWhatCannotBeAListIsAlwaysRefused(t *testing.T) {
 	for input, want := range map[string]string{
 		"":                                  "the list is empty",
+		"\r\n":                              "the list is empty",
 		"a\r\n\r\ncaf\xe9":                  "line 3 is not UTF-8",
+		"\ufeffcaf\xe9":                     "line 1 is not UTF-8",
 		"4\x002\x00\n\x00":                  "line 1 is not UTF-8",
+		"\xff\xfe4\x002":                    "line 1 is not UTF-8",
 		"a\n" + strings.Repeat("k", 65_537): "line 2 has 65537 bytes",
 	} {
-		_, err := keylist.Read(strings.NewReader(input))
-		assert.ErrorContains(t, err, want)
+		for _, exact := range []bool{false, true} {
+			_, err := keylist.Read(strings.NewReader(input), exact)
+			require.ErrorContains(t, err, want)
+		}
 	}
 }
