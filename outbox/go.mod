@@ -7,6 +7,7 @@ go 1.26.0
 require (
 	github.com/fencecache/fencecache v0.0.0-00010101000000-000000000000
 	github.com/jackc/pgx/v5 v5.5.4
+	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.24.0
 	go.opentelemetry.io/otel/metric v1.24.0
 	golang.org/x/time v0.5.0
@@ -26,6 +27,7 @@ require (
 	github.com/redis/rueidis v1.0.80 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
 	go.opentelemetry.io/otel/trace v1.24.0 // indirect
+	go.yaml.in/yaml/v3 v3.0.6 // indirect
 	golang.org/x/crypto v0.17.0 // indirect
 	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
