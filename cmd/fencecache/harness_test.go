@@ -17,6 +17,7 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/internal/lib/keys"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
@@ -144,10 +145,10 @@ func (s *site) awaitFleet(identities int64) {
 	key := keys.Fleet(s.config.Namespace)
 	node, err := s.PrimaryOf(s.t.Context(), key)
 	require.NoError(s.t, err)
-	require.Eventually(s.t, func() bool {
+	poll.Await(s.t, "the identities are listed", func() bool {
 		n, _ := node.Do(s.t.Context(), "HLEN", key).AsInt64()
 		return n == identities
-	}, slowMachine, time.Millisecond)
+	})
 }
 
 // words is a region whose value is a number that the test chooses, and is its own revision.

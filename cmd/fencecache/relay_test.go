@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
@@ -69,14 +71,14 @@ func TestRelayAppliesWhatThePrintedTriggerEnqueues(t *testing.T) {
 	var metrics struct{ URL string }
 	require.NoError(t, json.Unmarshal(line, &metrics), "%s", line)
 
-	require.EventuallyWithT(t, func(t *assert.CollectT) {
+	poll.Await(t, "the metrics count the applied row", func() bool {
 		answer, err := http.Get(metrics.URL)
 		require.NoError(t, err)
 		defer answer.Body.Close()
 		text, err := io.ReadAll(answer.Body)
 		require.NoError(t, err)
-		require.Regexp(t, `fencecache_outbox_rows_total\{.*"applied".*\} 1\n`, string(text))
-	}, slowMachine, 10*time.Millisecond)
+		return regexp.MustCompile(`fencecache_outbox_rows_total\{.*"applied".*\} 1\n`).Match(text)
+	})
 	entry := jsonOf[inspection](sh, 0, "inspect", "price", `a\:b:1`)
 	require.InDelta(t, 48, site.Miniredis.TTL(entry.RedisKey).Hours(), 1)
 	require.Equal(t, 12000, price())

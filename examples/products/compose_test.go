@@ -16,11 +16,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
-
-// patience tells "happens" from "never happens". It is far below the cache's TTL.
-const patience = time.Minute
 
 func compose(args ...string) (string, error) {
 	// Not the test's context, which has ended by the time of "down".
@@ -64,17 +62,10 @@ func startPods(t *testing.T) []pod {
 	for _, name := range []string{"pod1", "pod2", "pod3"} {
 		p := pod(mustCompose(t, "port", name, "8080"))
 		require.Regexp(t, `^127\.0\.0\.1:\d+$`, string(p))
-		await(t, name+" serves", p.serves)
+		poll.Await(t, name+" serves", p.serves)
 		pods = append(pods, p)
 	}
 	return pods
-}
-
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
-		require.True(t, time.Now().Before(deadline), "waiting until %s", what)
-	}
 }
 
 // pod is an address on loopback.
@@ -85,7 +76,7 @@ type response struct {
 	body, tier string
 }
 
-var client = &http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+var client = &http.Client{Timeout: poll.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
 
 // send returns status 0 if there is no answer.
 func (p pod) send(method, path, body string) response {
@@ -123,7 +114,7 @@ func anvil(id, cents int) string {
 func awaitCached(t *testing.T, pods []pod, path, body string) {
 	t.Helper()
 	for _, p := range pods {
-		await(t, path+" is cached as "+body, func() bool {
+		poll.Await(t, path+" is cached as "+body, func() bool {
 			answer := p.get(path)
 			return answer.body == body && answer.tier != "source"
 		})
@@ -192,7 +183,7 @@ func TestServiceUnderCompose(t *testing.T) {
 			`fencecache_outbox_lag_seconds\{.*\} 0$`,
 		} {
 			var all string
-			await(t, "a pod reports "+line, func() bool {
+			poll.Await(t, "a pod reports "+line, func() bool {
 				all = pods[0].get("/metrics").body + pods[1].get("/metrics").body + pods[2].get("/metrics").body
 				return regexp.MustCompile("(?m)^" + line).MatchString(all)
 			})
@@ -204,7 +195,7 @@ func TestServiceUnderCompose(t *testing.T) {
 		conn, err := net.Dial("tcp", string(pods[2]))
 		require.NoError(t, err)
 		defer conn.Close()
-		require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+		require.NoError(t, conn.SetDeadline(time.Now().Add(poll.Patience)))
 		answers := bufio.NewReader(conn)
 		exchange := func(text string) int {
 			_, err := io.WriteString(conn, text)
@@ -223,7 +214,7 @@ func TestServiceUnderCompose(t *testing.T) {
 			_, err := compose("stop", "pod3")
 			stopped <- err
 		}()
-		await(t, "the pod takes no new request", func() bool { return !pods[2].serves() })
+		poll.Await(t, "the pod takes no new request", func() bool { return !pods[2].serves() })
 		require.Contains(t, []int{http.StatusNoContent, http.StatusAccepted}, exchange(body))
 		require.NoError(t, <-stopped)
 		require.Contains(t, mustCompose(t, "logs", "--no-color", "pod3"), "stopped cleanly")

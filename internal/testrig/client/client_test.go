@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
@@ -85,7 +86,7 @@ func TestCloseEndsEveryLoadAndGoroutine(t *testing.T) {
 		<-loading
 		start(r, "leased elsewhere")
 		start(r, "queued for the bulkhead")
-		require.Eventually(t, func() bool { return client.Stats().Regions["product"].LeasesClaimed == 3 }, time.Minute, time.Millisecond)
+		poll.Await(t, "three leases are claimed", func() bool { return client.Stats().Regions["product"].LeasesClaimed == 3 })
 
 		require.NoError(t, client.Shutdown(t.Context()))
 		require.NoError(t, other.Shutdown(t.Context()))

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"strings"
 	"sync"
 
 	"github.com/redis/rueidis"
@@ -112,6 +113,13 @@ func (g *gate) sentDuring(fn func()) string {
 	sent := g.tap.String()
 	g.tap = nil
 	return sent
+}
+
+// countSent counts text in what the pod has written so far. It is for use within sentDuring.
+func (g *gate) countSent(text string) int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return strings.Count(g.tap.String(), text)
 }
 
 func (g *gate) dial(ctx context.Context, addr string, dialer *net.Dialer, secure *tls.Config) (net.Conn, error) {

@@ -74,6 +74,12 @@ func onSome(t *testing.T, names []string, test func(t *testing.T, e *env)) {
 	runOn(t, chosen, test)
 }
 
+// onOne is for tests that need a real server, of any kind.
+func onOne(t *testing.T, test func(t *testing.T, e *env)) {
+	t.Helper()
+	onSome(t, []string{"redis7-standalone"}, test)
+}
+
 // onTwo is for heavy tests, and for those whose subject is in the process.
 func onTwo(t *testing.T, test func(t *testing.T, e *env)) {
 	t.Helper()
@@ -86,6 +92,9 @@ func onThree(t *testing.T, test func(t *testing.T, e *env)) {
 	onSome(t, []string{"miniredis", "redis7-standalone", "valkey8-cluster"}, test)
 }
 
+// topologies has a server of each topology, and miniredis.
+var topologies = []string{"miniredis", "redis7-standalone", "redis8-cluster", "valkey8-sentinel"}
+
 func runOn(t *testing.T, chosen []*server, test func(t *testing.T, e *env)) {
 	t.Helper()
 	t.Parallel()
@@ -97,6 +106,12 @@ func runOn(t *testing.T, chosen []*server, test func(t *testing.T, e *env)) {
 			test(t, &env{Deployment: s.deployment, t: t, namespace: "test:" + rand.Text()})
 		})
 	}
+}
+
+// ownServer is for a test that changes or fills the whole server.
+func ownServer(t *testing.T, options testserver.Options) *env {
+	t.Helper()
+	return &env{Deployment: testserver.New(t, options), t: t, namespace: "test:shop:catalog"}
 }
 
 // config is a pod's config. Its command timeout is long, so that a busy test machine is not an outage.
@@ -143,6 +158,22 @@ type (
 	products      = fencecache.Region[int64, product]
 	productConfig = fencecache.RegionConfig[int64, product]
 )
+
+var (
+	tagged  = productConfig{Tags: func(int64) []string { return []string{"shop"} }}
+	revised = productConfig{Revision: func(p product) int64 { return p.Revision }, Tags: tagged.Tags}
+)
+
+// invalidations are the ways to invalidate product 1, in a region with the config tagged.
+var invalidations = map[string]func(context.Context, *products) error{
+	"key":    func(ctx context.Context, r *products) error { return r.Invalidate(ctx, 1) },
+	"tag":    func(ctx context.Context, r *products) error { return r.InvalidateTag(ctx, "shop") },
+	"region": func(ctx context.Context, r *products) error { return r.InvalidateRegion(ctx) },
+}
+
+func productStats(client *fencecache.Client) fencecache.RegionStats {
+	return client.Stats().Regions["product"]
+}
 
 // products opens the region "product" on a new pod.
 func (e *env) products(cfg productConfig, changes ...func(*fencecache.Config)) *products {

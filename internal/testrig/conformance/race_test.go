@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"context"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -9,30 +8,18 @@ import (
 	"github.com/fencecache/fencecache"
 )
 
-// invalidations are the ways to invalidate product 1, in a region with the config tagged.
-var invalidations = map[string]func(context.Context, *products) error{
-	"key":    func(ctx context.Context, r *products) error { return r.Invalidate(ctx, 1) },
-	"tag":    func(ctx context.Context, r *products) error { return r.InvalidateTag(ctx, "shop") },
-	"region": func(ctx context.Context, r *products) error { return r.InvalidateRegion(ctx) },
-}
-
-var tagged = productConfig{Tags: func(int64) []string { return []string{"shop"} }}
-
 func TestLateFillIsRefused(t *testing.T) {
 	each(t, func(t *testing.T, e *env) {
 		db, reader, writer := newSource(), e.products(tagged), e.products(tagged)
 		for name, invalidate := range invalidations {
 			db.commit(1, 10000)
 			require.NoError(t, writer.Invalidate(t.Context(), 1))
-			slow := db.slow()
-			late := fetchAsync(t.Context(), reader, 1, slow.load)
-			<-slow.read
+			late := holdRead(t, reader, 1, db)
 
 			db.commit(1, 12000)
 			require.NoError(t, invalidate(t.Context(), writer))
-			close(slow.resume)
 
-			got := <-late
+			got := mustArrive(t, late.finish())
 			require.NoError(t, got.err, name)
 			require.Equal(t, int64(10000), got.Value.Price, name)
 			require.Equal(t, fencecache.FillInvalidated, got.Fill, name)

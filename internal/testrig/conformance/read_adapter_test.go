@@ -10,6 +10,7 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/adapter"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 type productLookup = adapter.Lookup[int64, product]
@@ -121,7 +122,7 @@ func TestOutcomesAreTruthfulWhenRedisIsOutOfReach(t *testing.T) {
 			outcome, _ := r.Adapter().Record(t.Context(), seen.Token, product{Price: 2}, adapter.OnlyIfObserved)
 			recorded <- outcome
 		}()
-		mustBecome(t, "Redis has the fill", func() bool { return mustLookUp(t, witness, adapter.Hit, adapter.Fresh).Value.Price == 2 })
+		poll.Await(t, "Redis has the fill", func() bool { return mustLookUp(t, witness, adapter.Hit, adapter.Fresh).Value.Price == 2 })
 		network.cut()
 		network.mu.Lock()
 		conns := slices.Collect(maps.Keys(network.conns))

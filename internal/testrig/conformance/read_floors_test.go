@@ -13,7 +13,7 @@ import (
 
 func TestAStaleValueBelowAFloorSetDuringItsRefreshIsNotServed(t *testing.T) {
 	onTwo(t, func(t *testing.T, e *env) {
-		cfg := productConfig{Revision: writeRevised.Revision}
+		cfg := productConfig{Revision: revised.Revision}
 		r, writer := e.products(cfg), e.products(cfg)
 		e.staleProduct(r)
 		setFloor := sync.OnceValue(func() error { return writer.InvalidateBefore(t.Context(), 1, 2) })
@@ -30,15 +30,15 @@ func TestAStaleValueBelowAFloorSetDuringItsRefreshIsNotServed(t *testing.T) {
 // After a run of misses a lookup is a claim, which a full server refuses.
 func TestAColdRegionOnAFullServerStillSeesFloorsAndValues(t *testing.T) {
 	t.Parallel()
-	e, db := writeOwnServer(t, testserver.Options{}), newSource()
-	r := e.products(writeRevised)
+	e, db := ownServer(t, testserver.Options{}), newSource()
+	r := e.products(revised)
 	old, row := db.commit(1, 10000), db.commit(1, 12000)
 	require.NoError(t, r.InvalidateBefore(t.Context(), 1, row.Revision))
-	writePrices(t, r, writeIDs(100, 120), 5)
+	countPrices(t, r, idRange(100, 120), 5)
 	node, err := e.PrimaryOf(t.Context(), e.productEntry(1).name)
 	require.NoError(t, err)
 	require.NoError(t, node.LimitMemory(t.Context(), 1, "noeviction"))
 
-	require.Equal(t, row, writeFetch(t, r, 1, writeCatchesUp(old, row)).Value)
+	require.Equal(t, row, fetchWith(t, r, 1, catchesUp(old, row)).Value)
 	mustGive(t, fetchAsync(t.Context(), r, 100, failingLoad), 5, fencecache.OutcomeHit)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/internal/lib/conn"
 	"github.com/fencecache/fencecache/internal/lib/envelope"
 	"github.com/fencecache/fencecache/internal/lib/envelope/envelopetest"
 )
@@ -155,19 +154,11 @@ func TestRedisSeesNoKeyOrTagAndEveryKeyHasATTL(t *testing.T) {
 		require.NotContains(t, sent, "private")
 
 		documented := regexp.MustCompile(`^:cache:(#fleet:\{\w+\}|v1:(user|#tags):\{\w+\}:(gen|hv1:[0-9a-f]{32}(:tag)?))$`)
-		primaries, err := e.Primaries(t.Context())
-		require.NoError(t, err)
-		var names []string
-		for _, node := range primaries {
-			require.NoError(t, conn.Scan(t.Context(), node.Admin, e.namespace+"*", func(page []string) error {
-				names = append(names, page...)
-				return nil
-			}))
-		}
-		require.GreaterOrEqual(t, len(names), 10)
-		for _, name := range names {
-			require.Regexp(t, documented, strings.TrimPrefix(name, e.namespace))
-			require.NotEqual(t, -time.Millisecond, redisKey{e, name}.ttl(), name)
+		stored := e.keysMatching("")
+		require.GreaterOrEqual(t, len(stored), 10)
+		for _, key := range stored {
+			require.Regexp(t, documented, strings.TrimPrefix(key.name, e.namespace))
+			require.NotEqual(t, -time.Millisecond, key.ttl(), key.name)
 		}
 	})
 }

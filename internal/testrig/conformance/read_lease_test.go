@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"context"
-	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/adapter"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 func TestASlowLoadKeepsItsLeaseAndIsCached(t *testing.T) {
@@ -58,19 +58,15 @@ func TestWaitersWakeByPushOrElsePoll(t *testing.T) {
 		seen := mustLookUp(t, holder, adapter.Miss, adapter.Absent)
 		entry.change("SET", entry.envelope().Token+"holder,99999999999999;", "KEEPTTL")
 
-		reads := func() int {
-			network.mu.Lock()
-			defer network.mu.Unlock()
-			return strings.Count(network.tap.String(), "\r\nMGET\r\n")
-		}
+		reads := func() int { return network.countSent("\r\nMGET\r\n") }
 		network.sentDuring(func() {
 			waiter := fetchAsync(t.Context(), r, 1, failingLoad)
 			if client.Stats().Nodes[0].Tracking {
-				mustBecome(t, "the waiter has asked for a push", func() bool { return reads() >= 2 })
+				poll.Await(t, "the waiter has asked for a push", func() bool { return reads() >= 2 })
 				time.Sleep(150 * time.Millisecond)
 				require.Equal(t, 2, reads())
 			} else {
-				mustBecome(t, "the waiter polls", func() bool { return reads() > 10 })
+				poll.Await(t, "the waiter polls", func() bool { return reads() > 10 })
 			}
 			mustRecord(t, holder, seen, 10000, adapter.OnlyIfAbsent, fencecache.FillStored)
 			mustGive(t, waiter, 10000, fencecache.OutcomeHit)

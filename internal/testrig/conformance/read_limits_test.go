@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 func TestMaxKeysInFlight(t *testing.T) {
@@ -41,7 +42,7 @@ func TestMaxWaitersPerKey(t *testing.T) {
 	onTwo(t, func(t *testing.T, e *env) {
 		r := e.products(productConfig{MaxWaitersPerKey: 4})
 		load := holdRead(t, r, 1, pricedSource())
-		joined := fillTheSeats(t, r, 1, 3)
+		joined := addWaiters(t, r, 1, 3)
 		load.finish()
 		for range 3 {
 			require.True(t, mustGive(t, joined, 10000, fencecache.OutcomeLoaded).Stored)
@@ -55,7 +56,7 @@ func TestWaitTimeoutLeavesTheLoadRunning(t *testing.T) {
 		load := holdRead(t, r, 1, db)
 		require.ErrorIs(t, mustArrive(t, load.answer).err, fencecache.ErrWaitTimeout)
 		_, err := r.Fetch(t.Context(), 1, db.load)
-		require.ErrorIs(t, err, fencecache.ErrWaitTimeout, "the caller who left has given up its seat")
+		require.ErrorIs(t, err, fencecache.ErrWaitTimeout, "the caller who left no longer counts as a waiter")
 
 		load.finish()
 		mustGive(t, fetchAsync(t.Context(), e.products(productConfig{}), 1, db.load), 10000, fencecache.OutcomeHit)
@@ -87,7 +88,7 @@ func TestBulkheadsOfTheRegionAndOfTheClient(t *testing.T) {
 
 func TestLoadTimeout(t *testing.T) {
 	onTwo(t, func(t *testing.T, e *env) {
-		r := e.products(productConfig{LoadTimeout: 20 * time.Millisecond, WaitTimeout: hangsAfter})
+		r := e.products(productConfig{LoadTimeout: 20 * time.Millisecond, WaitTimeout: poll.Patience})
 		_, err := r.Fetch(t.Context(), 1, newSource().slow().load)
 		require.ErrorIs(t, err, fencecache.ErrLoadTimeout)
 		require.ErrorIs(t, err, context.DeadlineExceeded)

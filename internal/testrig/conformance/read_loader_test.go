@@ -11,6 +11,7 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/codec"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 func TestTheFirstCallerCancelsAndTheOthersGetTheValue(t *testing.T) {
@@ -24,7 +25,7 @@ func TestTheFirstCallerCancelsAndTheOthersGetTheValue(t *testing.T) {
 			return slow.load(ctx, id)
 		})
 		loading := mustArrive(t, given)
-		others := fillTheSeats(t, r, 1, 2)
+		others := addWaiters(t, r, 1, 2)
 		cancel()
 		require.ErrorIs(t, mustArrive(t, first).err, context.Canceled)
 
@@ -41,13 +42,13 @@ func TestTheFirstCallerCancelsAndTheOthersGetTheValue(t *testing.T) {
 	})
 }
 
-// pickyCodec runs a hook before it encodes a negative price.
-type pickyCodec struct {
+// hookedCodec runs a hook before it encodes a negative price.
+type hookedCodec struct {
 	codec.Codec[product]
 	hook func() error
 }
 
-func (c pickyCodec) Encode(p product) ([]byte, error) {
+func (c hookedCodec) Encode(p product) ([]byte, error) {
 	if p.Price < 0 {
 		return nil, c.hook()
 	}
@@ -72,7 +73,7 @@ func TestAFailedLoadFreesItsLeaseFlightAndSlot(t *testing.T) {
 			"the codec panics":  {encoder: panics, want: "panic: boom"},
 		} {
 			r := region(t, client, "product", productConfig{
-				Codec: pickyCodec{plain, c.encoder}, MaxConcurrentLoads: 1, MaxKeysInFlight: 1, MaxWaitersPerKey: 2,
+				Codec: hookedCodec{plain, c.encoder}, MaxConcurrentLoads: 1, MaxKeysInFlight: 1, MaxWaitersPerKey: 2,
 			})
 			require.NoError(t, r.Invalidate(t.Context(), 1))
 			slow := pricedSource().slow()
@@ -84,7 +85,7 @@ func TestAFailedLoadFreesItsLeaseFlightAndSlot(t *testing.T) {
 				return product{Price: -1}, nil
 			})
 			mustArrive(t, slow.read)
-			second := fillTheSeats(t, r, 1, 1)
+			second := addWaiters(t, r, 1, 1)
 			close(slow.resume)
 			for _, got := range []fetched{mustArrive(t, first), mustArrive(t, second)} {
 				require.ErrorContains(t, got.err, c.want, name)
@@ -112,7 +113,7 @@ func TestALoaderThatIgnoresItsDeadlineFreesTheKeyButNotItsSlot(t *testing.T) {
 	onThree(t, func(t *testing.T, e *env) {
 		client := e.pod()
 		r := region(t, client, "product", productConfig{
-			LoadTimeout: 30 * time.Millisecond, WaitTimeout: hangsAfter, MaxConcurrentLoads: 2,
+			LoadTimeout: 30 * time.Millisecond, WaitTimeout: poll.Patience, MaxConcurrentLoads: 2,
 		})
 		var calls atomic.Int64
 		stuck := make(chan struct{})
@@ -126,7 +127,7 @@ func TestALoaderThatIgnoresItsDeadlineFreesTheKeyButNotItsSlot(t *testing.T) {
 			require.Empty(t, e.productEntry(1).envelope().Owner)
 		}
 		close(stuck)
-		mustBecome(t, "the loaders have returned", func() bool { return productStats(client).Loading == 0 })
+		poll.Await(t, "the loaders have returned", func() bool { return productStats(client).Loading == 0 })
 		require.EqualValues(t, 2, calls.Load())
 		mustGive(t, fetchAsync(t.Context(), e.products(productConfig{}), 1, pricedSource().load), 10000, fencecache.OutcomeLoaded)
 	})
@@ -176,7 +177,7 @@ func TestANestedLoadJoinsAKeyThatQueuesForItsSlot(t *testing.T) {
 		})
 		mustArrive(t, slow.read)
 		parent := fetchAsync(t.Context(), r, 1, db.load)
-		mustBecome(t, "both keys are claimed", func() bool { return productStats(client).LeasesClaimed == 2 })
+		poll.Await(t, "both keys are claimed", func() bool { return productStats(client).LeasesClaimed == 2 })
 		close(slow.resume)
 
 		mustGive(t, child, 10000, fencecache.OutcomeLoaded)

@@ -75,15 +75,15 @@ func (m *cacheModel) filled(id int64) {
 	m.cached[id], m.stale[id] = true, false
 }
 
-// settle finishes the load that a read of the key would wait for.
-func (m *cacheModel) settle(id int64) {
+// finishLoadOf finishes the load that a read of the key would wait for.
+func (m *cacheModel) finishLoadOf(id int64) {
 	if i := slices.IndexFunc(m.running, func(l *modelLoad) bool { return l.id == id && !l.void }); i >= 0 {
 		m.finish(i)
 	}
 }
 
 func (m *cacheModel) read(pod int, id int64, slow bool) {
-	m.settle(id)
+	m.finishLoadOf(id)
 	needsLoad := !m.cached[id] || m.stale[id]
 	if slow && needsLoad {
 		m.note("pod %d starts a load of %d", pod, id)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 func oneSlot(c *fencecache.Config) { c.MaxConcurrentLoads = 1 }
@@ -23,7 +24,7 @@ func TestABackgroundRefreshBorrowsNoSlot(t *testing.T) {
 			<-resume
 			return stale, err
 		})
-		mustBecome(t, "the refresh is refused or runs", func() bool { return productStats(client).Refusals+db.loads.Load() > 0 })
+		poll.Await(t, "the refresh is refused or runs", func() bool { return productStats(client).Refusals+db.loads.Load() > 0 })
 		close(resume)
 		mustGive(t, outer, 10000, fencecache.OutcomeLoaded)
 		require.Zero(t, db.loads.Load())
@@ -44,7 +45,7 @@ func TestABorrowerThatOutlivesItsLenderKeepsTheSlotTaken(t *testing.T) {
 		_, err := hasty.Fetch(t.Context(), 1, db.load)
 		require.ErrorIs(t, err, fencecache.ErrBulkheadFull)
 		close(borrower.resume)
-		mustGive(t, fetchAsync(t.Context(), r, 3, writeGives(product{Price: 3})), 3, fencecache.OutcomeLoaded)
+		mustGive(t, fetchAsync(t.Context(), r, 3, gives(product{Price: 3})), 3, fencecache.OutcomeLoaded)
 	})
 }
 
@@ -66,7 +67,7 @@ func TestANestedLoadDoesNotWaitBehindABypassedBatch(t *testing.T) {
 		go func() {
 			rows, _ := r.GetOrLoadMany(t.Context(), []int64{1, 2, 3}, func(ctx context.Context, ids []int64) (map[int64]product, error) {
 				calls <- ids
-				return writePriced(5)(ctx, ids)
+				return pricedAt(5)(ctx, ids)
 			})
 			batch <- rows
 		}()

@@ -15,20 +15,10 @@ import (
 	"github.com/fencecache/fencecache/internal/testrig/testserver/proxy"
 )
 
-// entryMark is in the Redis key of every entry.
-const entryMark = ":hv1:"
-
-// countSent counts text in what the pod has written so far. It is for use within sentDuring.
-func (g *gate) countSent(text string) int {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return strings.Count(g.tap.String(), text)
-}
-
 func TestAbandonedReadsAreNotSent(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+	onOne(t, func(t *testing.T, e *env) {
 		const abandoned = 100
-		pod := newWritePod(e, productConfig{DisableNearCache: true})
+		pod := newGatedPod(e, productConfig{DisableNearCache: true})
 		fetch(t, pod.products, 1, pricedSource())
 		// A deadline nearer than the command timeout sends a read through the queue.
 		readWithin := func(limit time.Duration) error {
@@ -51,7 +41,7 @@ func TestAbandonedReadsAreNotSent(t *testing.T) {
 
 // Each reply comes in time, so the breaker stays closed, but the queue holds many timeouts of work.
 func TestASlowNodeShedsWhatHasQueuedForATimeout(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+	onOne(t, func(t *testing.T, e *env) {
 		const (
 			timeout          = time.Second
 			batches, size    = 16, 1000
@@ -60,18 +50,18 @@ func TestASlowNodeShedsWhatHasQueuedForATimeout(t *testing.T) {
 		network, err := proxy.Start(e.Addrs())
 		require.NoError(t, err)
 		t.Cleanup(network.Close)
-		ids := writeIDs(1, size)
-		writePrices(t, e.products(productConfig{}), ids, cached)
+		ids := idRange(1, size)
+		countPrices(t, e.products(productConfig{}), ids, cached)
 		client := e.pod(func(c *fencecache.Config) { c.CommandTimeout, c.Rueidis = timeout, network.Routes.Apply })
 		r := region(t, client, "product", productConfig{DisableNearCache: true})
-		require.Equal(t, map[int64]int{cached: size}, writePrices(t, r, ids, atSource))
+		require.Equal(t, map[int64]int{cached: size}, countPrices(t, r, ids, atSource))
 
 		network.Delay(timeout * 2 / 5)
 		var callers sync.WaitGroup
 		var answered atomic.Int64
 		for range batches {
 			callers.Go(func() {
-				rows, err := r.GetOrLoadMany(t.Context(), ids, writePriced(atSource))
+				rows, err := r.GetOrLoadMany(t.Context(), ids, pricedAt(atSource))
 				if assert.NoError(t, err) {
 					answered.Add(int64(len(rows)))
 				}
@@ -81,6 +71,6 @@ func TestASlowNodeShedsWhatHasQueuedForATimeout(t *testing.T) {
 		require.EqualValues(t, batches*size, answered.Load())
 		require.Positive(t, productStats(client).Results[fencecache.TierSource][fencecache.OutcomeBypassed])
 		require.NoError(t, client.Stats().Nodes[0].Err)
-		require.Equal(t, int64(cached), writeFetch(t, r, 1, failingLoad).Value.Price, "no backlog is left")
+		require.Equal(t, int64(cached), fetchWith(t, r, 1, failingLoad).Value.Price, "no backlog is left")
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/internal/lib/fence"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 func TestLateBackgroundRefreshIsRefused(t *testing.T) {
@@ -25,7 +26,7 @@ func TestLateBackgroundRefreshIsRefused(t *testing.T) {
 			db.commit(1, 15000)
 			require.NoError(t, invalidate(t.Context(), writer))
 			refresh.finish()
-			mustBecome(t, "the refresh is refused after a "+name+" invalidation", func() bool {
+			poll.Await(t, "the refresh is refused after a "+name+" invalidation", func() bool {
 				return productStats(client).Fills[fencecache.FillInvalidated] > refused
 			})
 			require.Equal(t, int64(15000), fetch(t, reader, 1, db).Value.Price, name)
@@ -122,7 +123,7 @@ func TestLosingAnyKeyDuringALoadRefusesTheFill(t *testing.T) {
 				require.NoError(t, r.Invalidate(t.Context(), 1))
 				load := holdRead(t, r, 1, db)
 				key.change(loss[0], loss[1:]...)
-				mustBecome(t, "the key is gone", func() bool { return key.ttl() == -2*time.Millisecond })
+				poll.Await(t, "the key is gone", func() bool { return key.ttl() == -2*time.Millisecond })
 
 				require.Equal(t, fencecache.FillInvalidated, mustArrive(t, load.finish()).Fill, "%v %s", loss, key.name)
 				require.True(t, fetch(t, r, 1, db).Stored, "%v %s", loss, key.name)
@@ -177,9 +178,9 @@ func TestWithoutFenceWaitKeepsItsOwnPodExact(t *testing.T) {
 		for name, invalidate := range invalidations {
 			for price := range int64(5) {
 				warm(t, r, 1, db)
-				db.commit(1, price)
+				row := db.commit(1, price)
 				require.NoError(t, invalidate(hasty, r))
-				require.Equal(t, price, fetch(t, r, 1, db).Value.Price, name)
+				require.Equal(t, row, fetch(t, r, 1, db).Value, name)
 			}
 		}
 	})

@@ -8,16 +8,17 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/internal/lib/fence"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 const quietReads = 10
 
 // readQuietly leaves several fences between reads, and counts those that were local hits without a lapse.
-func readQuietly(pod *writePod) (immediate int) {
+func readQuietly(pod *gatedPod) (immediate int) {
 	for range quietReads {
 		time.Sleep(3 * fence.Width)
 		lapses := pod.stats().FenceLapses
-		got := writeFetch(pod.t, pod.products, 1, failingLoad)
+		got := fetchWith(pod.t, pod.products, 1, failingLoad)
 		require.Equal(pod.t, int64(10000), got.Value.Price)
 		if got.Tier == fencecache.TierLocal && pod.stats().FenceLapses == lapses {
 			immediate++
@@ -29,11 +30,11 @@ func readQuietly(pod *writePod) (immediate int) {
 var quietConfig = productConfig{SoftTTL: time.Hour}
 
 func TestSteadyRenewalGivesAQuietPodLocalHits(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		db, pod := pricedSource(), newWritePod(e, quietConfig, func(c *fencecache.Config) { c.SteadyRenewal = true })
+	onOne(t, func(t *testing.T, e *env) {
+		db, pod := pricedSource(), newGatedPod(e, quietConfig, func(c *fencecache.Config) { c.SteadyRenewal = true })
 		warm(t, pod.products, 1, db)
 		// A busy machine makes renewals late, so one good round is enough.
-		mustBecome(t, "most quiet reads find the fence standing", func() bool { return readQuietly(pod) > quietReads/2 })
+		poll.Await(t, "most quiet reads find the fence standing", func() bool { return readQuietly(pod) > quietReads/2 })
 
 		row := db.commit(1, 12000)
 		require.NoError(t, e.products(quietConfig).Invalidate(t.Context(), 1))
@@ -42,8 +43,8 @@ func TestSteadyRenewalGivesAQuietPodLocalHits(t *testing.T) {
 }
 
 func TestWithoutSteadyRenewalAnIdlePodRenewsNothing(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		pod := newWritePod(e, quietConfig)
+	onOne(t, func(t *testing.T, e *env) {
+		pod := newGatedPod(e, quietConfig)
 		warm(t, pod.products, 1, pricedSource())
 		require.Less(t, readQuietly(pod), quietReads/2)
 

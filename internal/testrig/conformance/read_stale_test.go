@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 func TestOneCallerRefreshesAndTheOthersGetTheStaleValue(t *testing.T) {
@@ -26,7 +27,7 @@ func TestOneCallerRefreshesAndTheOthersGetTheStaleValue(t *testing.T) {
 		require.Equal(t, fencecache.TierSource, got.Tier)
 
 		for _, pod := range []*products{r, other} {
-			mustBecome(t, "the refresh is seen", func() bool { return fetch(t, pod, 1, db).Value.Price == 12000 })
+			poll.Await(t, "the refresh is seen", func() bool { return fetch(t, pod, 1, db).Value.Price == 12000 })
 		}
 		require.EqualValues(t, 1, db.loads.Load())
 	})
@@ -42,7 +43,7 @@ func TestBackgroundRefreshOutlivesItsCaller(t *testing.T) {
 		cancel()
 		mustArrive(t, slow.read)
 		close(slow.resume)
-		mustBecome(t, "the refresh is seen", func() bool { return fetch(t, r, 1, db).Value.Price == 12000 })
+		poll.Await(t, "the refresh is seen", func() bool { return fetch(t, r, 1, db).Value.Price == 12000 })
 		require.EqualValues(t, 1, db.loads.Load())
 	})
 }
@@ -56,7 +57,7 @@ func TestABackgroundRefreshThatPanicsIsTriedAgain(t *testing.T) {
 			panic("behind the caller")
 		}), 10000, fencecache.OutcomeRefreshDeferred)
 		mustArrive(t, called)
-		mustBecome(t, "a later refresh is seen", func() bool { return fetch(t, r, 1, db).Value.Price == 12000 })
+		poll.Await(t, "a later refresh is seen", func() bool { return fetch(t, r, 1, db).Value.Price == 12000 })
 	})
 }
 
@@ -75,7 +76,7 @@ func TestWhichFailuresGiveTheStaleValue(t *testing.T) {
 			"transient":     {load: failingLoad},
 			"with no lease": {cfg: productConfig{DisableLease: true}, load: failingLoad},
 			"a panic":       {load: panics},
-			"a deadline":    {cfg: productConfig{LoadTimeout: 20 * time.Millisecond, WaitTimeout: hangsAfter}, load: newSource().slow().load},
+			"a deadline":    {cfg: productConfig{LoadTimeout: 20 * time.Millisecond, WaitTimeout: poll.Patience}, load: newSource().slow().load},
 			"permanent":     {load: permanent, want: errSourceFailed},
 			"switched off":  {cfg: productConfig{DisableStaleFallback: true}, load: failingLoad, want: errSourceFailed},
 			"row deleted":   {load: newSource().load, want: fencecache.ErrNotFound},
@@ -135,7 +136,7 @@ func TestAPermanentErrorInTheBackgroundEndsTheStaleValue(t *testing.T) {
 	onThree(t, func(t *testing.T, e *env) {
 		r := e.products(productConfig{BackgroundRefresh: true})
 		db := e.staleProduct(r)
-		mustBecome(t, "a caller gets the error", func() bool {
+		poll.Await(t, "a caller gets the error", func() bool {
 			_, err := r.Fetch(t.Context(), 1, denied)
 			require.NotErrorIs(t, err, fencecache.ErrNotFound)
 			return errors.Is(err, errSourceFailed)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 // readFromEveryTier loads a key once, and shows check each result up to a second local hit.
@@ -16,7 +17,7 @@ func readFromEveryTier[V any](t *testing.T, r *fencecache.Region[string, V], key
 	t.Helper()
 	var loads int
 	var seen [3]int
-	mustBecome(t, "the key is served from memory", func() bool {
+	poll.Await(t, "the key is served from memory", func() bool {
 		for range 4 {
 			got, err := r.Fetch(t.Context(), key, func(context.Context, string) (V, error) {
 				loads++

@@ -2,11 +2,9 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
-	"testing"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
 )
@@ -63,35 +61,40 @@ func (l *slowLoad) load(ctx context.Context, id int64) (product, error) {
 	}
 }
 
-type fetched struct {
-	fencecache.Result[product]
-	err error
+// pricedSource has product 1 at 10000.
+func pricedSource() *source {
+	db := newSource()
+	db.commit(1, 10000)
+	return db
 }
 
-// fetchAsync starts a read and returns where its answer will be.
-func fetchAsync(ctx context.Context, r *products, id int64, load func(context.Context, int64) (product, error)) <-chan fetched {
-	done := make(chan fetched, 1)
-	go func() {
-		result, err := r.Fetch(ctx, id, load)
-		done <- fetched{result, err}
-	}()
-	return done
+var errSourceFailed = errors.New("the source failed")
+
+func failingLoad(context.Context, int64) (product, error) { return product{}, errSourceFailed }
+
+// gives is a loader with a fixed answer.
+func gives[V any](value V) func(context.Context, int64) (V, error) {
+	return func(context.Context, int64) (V, error) { return value, nil }
 }
 
-func fetch(t *testing.T, r *products, id int64, db *source) fencecache.Result[product] {
-	t.Helper()
-	result, err := r.Fetch(t.Context(), id, db.load)
-	require.NoError(t, err)
-	return result
-}
-
-// warm reads a key until this pod answers it from memory.
-func warm(t *testing.T, r *products, id int64, db *source) {
-	t.Helper()
-	for range 10_000 {
-		if fetch(t, r, id, db).Tier == fencecache.TierLocal {
-			return
+// pricedAt is a batch loader that has every product at one price.
+func pricedAt(price int64) func(context.Context, []int64) (map[int64]product, error) {
+	return func(_ context.Context, ids []int64) (map[int64]product, error) {
+		rows := make(map[int64]product, len(ids))
+		for _, id := range ids {
+			rows[id] = product{ID: id, Price: price}
 		}
+		return rows, nil
 	}
-	require.FailNow(t, "the key never reached the near cache")
+}
+
+// catchesUp is a replica that gives the old row once, and then the new one.
+func catchesUp(old, row product) func(context.Context, int64) (product, error) {
+	var asked atomic.Bool
+	return func(context.Context, int64) (product, error) {
+		if asked.Swap(true) {
+			return row, nil
+		}
+		return old, nil
+	}
 }

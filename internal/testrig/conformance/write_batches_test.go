@@ -17,8 +17,8 @@ import (
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
-// writeBatches is a batch loader on a source, which notes the keys of each call.
-type writeBatches struct {
+// batchLoader is a batch loader on a source, which notes the keys of each call.
+type batchLoader struct {
 	db *source
 	// then runs after the rows have been read.
 	then func(ctx context.Context)
@@ -27,15 +27,15 @@ type writeBatches struct {
 	calls [][]int64
 }
 
-func newWriteBatches(ids ...int64) *writeBatches {
-	b := &writeBatches{db: newSource(), then: func(context.Context) {}}
+func newBatchLoader(ids ...int64) *batchLoader {
+	b := &batchLoader{db: newSource(), then: func(context.Context) {}}
 	for _, id := range ids {
 		b.db.commit(id, 10000)
 	}
 	return b
 }
 
-func (b *writeBatches) load(ctx context.Context, ids []int64) (map[int64]product, error) {
+func (b *batchLoader) load(ctx context.Context, ids []int64) (map[int64]product, error) {
 	b.mu.Lock()
 	b.calls = append(b.calls, slices.Sorted(slices.Values(ids)))
 	b.mu.Unlock()
@@ -49,7 +49,7 @@ func (b *writeBatches) load(ctx context.Context, ids []int64) (map[int64]product
 	return rows, nil
 }
 
-func (b *writeBatches) get(t *testing.T, r *products, ids ...int64) map[int64]product {
+func (b *batchLoader) get(t *testing.T, r *products, ids ...int64) map[int64]product {
 	t.Helper()
 	rows, err := r.GetOrLoadMany(t.Context(), ids, b.load)
 	assert.NoError(t, err)
@@ -58,42 +58,39 @@ func (b *writeBatches) get(t *testing.T, r *products, ids ...int64) map[int64]pr
 
 func TestBatchLoadsItsMissesInOneCallAndOneSlot(t *testing.T) {
 	each(t, func(t *testing.T, e *env) {
-		b, pod := newWriteBatches(writeIDs(1, 40)...), newWritePod(e, productConfig{MaxConcurrentLoads: 1, Tags: tagged.Tags})
+		b, pod := newBatchLoader(idRange(1, 40)...), newGatedPod(e, productConfig{MaxConcurrentLoads: 1, Tags: tagged.Tags})
 		b.then = func(context.Context) { assert.EqualValues(t, 1, pod.stats().Loading) }
 		warm(t, pod.products, 1, b.db)
 		fetch(t, pod.products, 2, b.db)
 
-		ids := slices.Concat(writeIDs(1, 45), writeIDs(1, 45))
+		ids := slices.Concat(idRange(1, 45), idRange(1, 45))
 		require.Equal(t, b.db.rows, b.get(t, pod.products, ids...))
 		require.Equal(t, b.db.rows, b.get(t, e.products(tagged), ids...), "values and absences are cached")
 		require.Empty(t, b.get(t, pod.products))
-		require.Equal(t, [][]int64{writeIDs(3, 45)}, b.calls)
+		require.Equal(t, [][]int64{idRange(3, 45)}, b.calls)
 	})
 }
 
 func TestMaxBatchSizeSplitsTheLoad(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		ids := writeIDs(1, 25)
-		b := newWriteBatches(ids...)
+	onOne(t, func(t *testing.T, e *env) {
+		ids := idRange(1, 25)
+		b := newBatchLoader(ids...)
 		require.Equal(t, b.db.rows, b.get(t, e.products(productConfig{MaxBatchSize: 10, MaxConcurrentLoads: 1}), ids...))
 		require.ElementsMatch(t, slices.Collect(slices.Chunk(ids, 10)), b.calls)
 	})
 }
 
 func TestBatchLoadsItsOwnKeysWhileItWaitsForOthers(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		b, here, there := newWriteBatches(1, 2, 3, 4), e.products(productConfig{}), e.products(productConfig{})
-		local, remote := b.db.slow(), b.db.slow()
-		first, second := fetchAsync(t.Context(), here, 1, local.load), fetchAsync(t.Context(), there, 2, remote.load)
-		<-local.read
-		<-remote.read
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		b, here, there := newBatchLoader(1, 2, 3, 4), e.products(productConfig{}), e.products(productConfig{})
+		local, remote := holdRead(t, here, 1, b.db), holdRead(t, there, 2, b.db)
 		b.then = func(context.Context) {
-			close(local.resume)
-			close(remote.resume)
+			local.finish()
+			remote.finish()
 		}
 		require.Equal(t, b.db.rows, b.get(t, here, 1, 2, 3, 4))
 		require.Equal(t, [][]int64{{3, 4}}, b.calls)
-		require.NoError(t, errors.Join((<-first).err, (<-second).err))
+		require.NoError(t, errors.Join(mustArrive(t, local.answer).err, mustArrive(t, remote.answer).err))
 	})
 }
 
@@ -101,13 +98,13 @@ func TestOverlappingBatchesLoadEachKeyOnce(t *testing.T) {
 	const count, callers = 60, 12
 	// With one slot, a batch that waited while it held the slot would stall until the limits ran out.
 	cfg := productConfig{MaxConcurrentLoads: 1, LoadTimeout: time.Minute}
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		b := newWriteBatches(writeIDs(1, count)...)
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		b := newBatchLoader(idRange(1, count)...)
 		pods := []*products{e.products(cfg), e.products(cfg), e.products(cfg)}
 		var wg sync.WaitGroup
 		for caller := range uint64(callers) {
 			wg.Go(func() {
-				pod, ids := pods[caller%3], writeIDs(1, count)
+				pod, ids := pods[caller%3], idRange(1, count)
 				rand.New(rand.NewPCG(1, caller)).Shuffle(count, func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
 				for part := range slices.Chunk(ids, 20) {
 					row, err := pod.GetOrLoad(t.Context(), part[0], b.db.load)
@@ -125,8 +122,8 @@ func TestOverlappingBatchesLoadEachKeyOnce(t *testing.T) {
 
 func TestInvalidationDuringBatchRefusesOnlyThatKey(t *testing.T) {
 	each(t, func(t *testing.T, e *env) {
-		ids := writeIDs(1, 10)
-		b, reader, writer := newWriteBatches(ids[:8]...), newWritePod(e, productConfig{}), e.products(productConfig{})
+		ids := idRange(1, 10)
+		b, reader, writer := newBatchLoader(ids[:8]...), newGatedPod(e, productConfig{}), e.products(productConfig{})
 		var once sync.Once
 		b.then = func(ctx context.Context) {
 			once.Do(func() {
@@ -147,11 +144,11 @@ func TestInvalidationDuringBatchRefusesOnlyThatKey(t *testing.T) {
 
 func TestFailedBatchGivesHitsAndStaleValuesAndCachesNothing(t *testing.T) {
 	errDown := errors.New("the database is down")
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		b, pod := newWriteBatches(1, 2, 3), e.products(productConfig{})
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		b, pod := newBatchLoader(1, 2, 3), e.products(productConfig{})
 		fresh := fetch(t, pod, 1, b.db).Value
-		stale := fetch(t, e.products(productConfig{SoftTTL: 10 * time.Millisecond, HardTTL: time.Hour}), 2, b.db).Value
-		time.Sleep(20 * time.Millisecond)
+		stale := fetch(t, pod, 2, b.db).Value
+		e.productEntry(2).makeStale()
 		failWith := func(err error) (map[int64]product, error) {
 			return pod.GetOrLoadMany(t.Context(), []int64{1, 2, 3, 4}, func(context.Context, []int64) (map[int64]product, error) {
 				return map[int64]product{3: {Price: -1}}, err
@@ -173,21 +170,21 @@ func TestFailedBatchGivesHitsAndStaleValuesAndCachesNothing(t *testing.T) {
 }
 
 func TestBatchIgnoresKeysThatItDidNotAskFor(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+	onOne(t, func(t *testing.T, e *env) {
 		pod := e.products(productConfig{})
 		rows, err := pod.GetOrLoadMany(t.Context(), []int64{1, 2}, func(ctx context.Context, ids []int64) (map[int64]product, error) {
 			clear(ids)
-			return writePriced(1)(ctx, []int64{1, 2, 3})
+			return pricedAt(1)(ctx, []int64{1, 2, 3})
 		})
 		require.NoError(t, err)
 		require.Len(t, rows, 2)
-		require.Equal(t, map[int64]int{1: 2, 2: 1}, writePrices(t, pod, []int64{1, 2, 3}, 2))
+		require.Equal(t, map[int64]int{1: 2, 2: 1}, countPrices(t, pod, []int64{1, 2, 3}, 2))
 	})
 }
 
 func TestSetKeyTTLAppliesToOneKeyOfABatch(t *testing.T) {
 	onTwo(t, func(t *testing.T, e *env) {
-		b, pod := newWriteBatches(1, 2, 3), e.products(productConfig{})
+		b, pod := newBatchLoader(1, 2, 3), e.products(productConfig{})
 		b.then = func(ctx context.Context) {
 			fencecache.SetKeyTTL(ctx, int64(1), 10*time.Millisecond)
 			fencecache.SetKeyTTL(ctx, int64(2), 0)
@@ -201,8 +198,8 @@ func TestSetKeyTTLAppliesToOneKeyOfABatch(t *testing.T) {
 }
 
 func TestBatchGoesToTheSourceWhileRedisIsAway(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		b, pod := newWriteBatches(1, 2, 3), newWritePod(e, productConfig{})
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		b, pod := newBatchLoader(1, 2, 3), newGatedPod(e, productConfig{})
 		pod.gate.cut()
 		require.Equal(t, b.db.rows, b.get(t, pod.products, 1, 2, 3, 4))
 		require.Equal(t, [][]int64{{1, 2, 3, 4}}, b.calls)
@@ -212,19 +209,19 @@ func TestBatchGoesToTheSourceWhileRedisIsAway(t *testing.T) {
 func TestBatchOfAHundredThousandKeys(t *testing.T) {
 	t.Parallel()
 	const count = 100_000
-	e := writeOwnServer(t, testserver.Options{HostNetwork: true})
-	pod, ids := newWritePod(e, productConfig{SoftTTL: time.Hour, LoadTimeout: 2 * time.Minute}), writeIDs(1, count)
-	require.Equal(t, map[int64]int{1: count}, writePrices(t, pod.products, ids, 1))
-	require.Equal(t, map[int64]int{1: count}, writePrices(t, pod.products, ids, 2))
+	e := ownServer(t, testserver.Options{HostNetwork: true})
+	pod, ids := newGatedPod(e, productConfig{SoftTTL: time.Hour, LoadTimeout: 2 * time.Minute}), idRange(1, count)
+	require.Equal(t, map[int64]int{1: count}, countPrices(t, pod.products, ids, 1))
+	require.Equal(t, map[int64]int{1: count}, countPrices(t, pod.products, ids, 2))
 	require.EqualValues(t, 1, pod.stats().Loads)
 }
 
 func TestOversizedBatchIsRefused(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+	onOne(t, func(t *testing.T, e *env) {
 		var asked atomic.Int64
 		load := func(ctx context.Context, ids []int64) (map[int64]product, error) {
 			asked.Add(int64(len(ids)))
-			return writePriced(1)(ctx, ids)
+			return pricedAt(1)(ctx, ids)
 		}
 		pod, ids := e.products(productConfig{}), make([]int64, fencecache.MaxBatchKeys+1)
 		_, err := pod.GetOrLoadMany(t.Context(), ids, load)

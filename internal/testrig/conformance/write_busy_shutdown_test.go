@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 func TestSteadyWritersDoNotHoldUpShutdown(t *testing.T) {
@@ -29,7 +30,7 @@ func TestSteadyWritersDoNotHoldUpShutdown(t *testing.T) {
 		}
 		started.Wait()
 
-		ctx, cancel := context.WithTimeout(t.Context(), hangsAfter)
+		ctx, cancel := context.WithTimeout(t.Context(), poll.Patience)
 		defer cancel()
 		err := r.Client().Shutdown(ctx)
 		require.NoError(t, ctx.Err(), "Shutdown lasted until its context ended")

@@ -15,31 +15,31 @@ import (
 	"github.com/fencecache/fencecache/codec/protocodec"
 )
 
-// writeRoundTrip caches a value on one pod and returns what another reads from Redis.
-func writeRoundTrip[V any](e *env, cfg fencecache.RegionConfig[int64, V], value V) V {
+// readOnAnotherPod caches a value on one pod and returns what another reads from Redis.
+func readOnAnotherPod[V any](e *env, cfg fencecache.RegionConfig[int64, V], value V) V {
 	e.t.Helper()
 	first, second := region(e.t, e.pod(), "value", cfg), region(e.t, e.pod(), "value", cfg)
 	require.NoError(e.t, first.Invalidate(e.t.Context(), 1))
-	require.True(e.t, writeFetch(e.t, first, 1, writeGives(value)).Stored)
-	got := writeFetch(e.t, second, 1, writeGives(value))
+	require.True(e.t, fetchWith(e.t, first, 1, gives(value)).Stored)
+	got := fetchWith(e.t, second, 1, gives(value))
 	require.Equal(e.t, fencecache.TierRedis, got.Tier)
 	return got.Value
 }
 
-// writePickyCodec stores bytes, but does not decode "garbled" or encode "refused", and panics on decoding "fatal".
-type writePickyCodec struct{}
+// faultyBytesCodec stores bytes, but does not decode "garbled" or encode "refused", and panics on decoding "fatal".
+type faultyBytesCodec struct{}
 
-func (writePickyCodec) Shape() string             { return "picky/1" }
-func (writePickyCodec) Clone(value []byte) []byte { return bytes.Clone(value) }
+func (faultyBytesCodec) Shape() string             { return "picky/1" }
+func (faultyBytesCodec) Clone(value []byte) []byte { return bytes.Clone(value) }
 
-func (writePickyCodec) Encode(value []byte) ([]byte, error) {
+func (faultyBytesCodec) Encode(value []byte) ([]byte, error) {
 	if string(value) == "refused" {
 		return nil, errors.New("refused")
 	}
 	return value, nil
 }
 
-func (writePickyCodec) Decode(data []byte) ([]byte, error) {
+func (faultyBytesCodec) Decode(data []byte) ([]byte, error) {
 	switch string(data) {
 	case "garbled":
 		return nil, errors.New("garbled")
@@ -49,7 +49,7 @@ func (writePickyCodec) Decode(data []byte) ([]byte, error) {
 	return bytes.Clone(data), nil
 }
 
-type writeBytesConfig = fencecache.RegionConfig[int64, []byte]
+type bytesConfig = fencecache.RegionConfig[int64, []byte]
 
 func TestCodecsKeepValuesAndTellNilFromEmpty(t *testing.T) {
 	type lists struct{ Nil, Empty, Full []string }
@@ -57,37 +57,37 @@ func TestCodecsKeepValuesAndTellNilFromEmpty(t *testing.T) {
 	require.NoError(t, err)
 	onTwo(t, func(t *testing.T, e *env) {
 		for _, value := range [][]byte{nil, {}, []byte("1|\x00;,\xff\r\n")} {
-			require.Equal(t, value, writeRoundTrip(e, writeBytesConfig{}, value))
-			require.Equal(t, value, writeRoundTrip(e, writeBytesConfig{Codec: writePickyCodec{}}, value))
+			require.Equal(t, value, readOnAnotherPod(e, bytesConfig{}, value))
+			require.Equal(t, value, readOnAnotherPod(e, bytesConfig{Codec: faultyBytesCodec{}}, value))
 		}
 		for _, value := range []*wrapperspb.StringValue{nil, {}, wrapperspb.String("a|b")} {
 			cfg := fencecache.RegionConfig[int64, *wrapperspb.StringValue]{Codec: protocodec.New[*wrapperspb.StringValue]()}
-			got := writeRoundTrip(e, cfg, value)
+			got := readOnAnotherPod(e, cfg, value)
 			require.True(t, proto.Equal(value, got))
 			require.Equal(t, value == nil, got == nil)
 		}
 		value := lists{Empty: []string{}, Full: []string{"a|b"}}
-		require.Equal(t, value, writeRoundTrip(e, fencecache.RegionConfig[int64, lists]{}, value))
-		require.Equal(t, value, writeRoundTrip(e, fencecache.RegionConfig[int64, lists]{Codec: asJSON}, value))
-		require.Contains(t, writeOnlyEntry(e), `{"Nil":null,"Empty":[],"Full":["a|b"]}`)
+		require.Equal(t, value, readOnAnotherPod(e, fencecache.RegionConfig[int64, lists]{}, value))
+		require.Equal(t, value, readOnAnotherPod(e, fencecache.RegionConfig[int64, lists]{Codec: asJSON}, value))
+		require.Contains(t, e.onlyEntry().text(), `{"Nil":null,"Empty":[],"Full":["a|b"]}`)
 	})
 }
 
 func TestCompressionAndItsCap(t *testing.T) {
 	large := bytes.Repeat([]byte("price "), 20_000)
 	onTwo(t, func(t *testing.T, e *env) {
-		cfg := writeBytesConfig{CompressAbove: 600}
-		require.Equal(t, large[:600], writeRoundTrip(e, cfg, large[:600]))
-		require.True(t, strings.HasSuffix(writeOnlyEntry(e), string(large[:600])))
-		require.Equal(t, large, writeRoundTrip(e, cfg, large))
-		require.Less(t, len(writeOnlyEntry(e)), 1000)
+		cfg := bytesConfig{CompressAbove: 600}
+		require.Equal(t, large[:600], readOnAnotherPod(e, cfg, large[:600]))
+		require.True(t, strings.HasSuffix(e.onlyEntry().text(), string(large[:600])))
+		require.Equal(t, large, readOnAnotherPod(e, cfg, large))
+		require.Less(t, len(e.onlyEntry().text()), 1000)
 
-		got := writeFetch(t, region(t, e.pod(), "value", writeBytesConfig{}), 1, writeGives([]byte(nil)))
+		got := fetchWith(t, region(t, e.pod(), "value", bytesConfig{}), 1, gives([]byte(nil)))
 		require.Equal(t, large, got.Value, "a pod that does not compress reads it too")
 
 		client := e.pod()
-		capped := region(t, client, "value", writeBytesConfig{CompressAbove: 600, MaxValueBytes: len(large) - 1})
-		got = writeFetch(t, capped, 1, writeGives(large))
+		capped := region(t, client, "value", bytesConfig{CompressAbove: 600, MaxValueBytes: len(large) - 1})
+		got = fetchWith(t, capped, 1, gives(large))
 		require.Equal(t, large, got.Value)
 		require.Equal(t, fencecache.TierSource, got.Tier)
 		require.Equal(t, fencecache.FillTooLarge, got.Fill)
@@ -96,14 +96,14 @@ func TestCompressionAndItsCap(t *testing.T) {
 }
 
 func TestUndecodablePayloadIsReloadedOnceAndReported(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
+	onSome(t, topologies, func(t *testing.T, e *env) {
 		for id, bad := range map[int64]string{1: "garbled", 2: "fatal"} {
-			cfg, log := writeBytesConfig{Codec: writePickyCodec{}}, new(writeLog)
-			require.True(t, writeFetch(t, region(t, e.pod(), "value", cfg), id, writeGives([]byte(bad))).Stored)
+			cfg, log := bytesConfig{Codec: faultyBytesCodec{}}, new(logBuffer)
+			require.True(t, fetchWith(t, region(t, e.pod(), "value", cfg), id, gives([]byte(bad))).Stored)
 			client := e.pod(log.install)
 			r := region(t, client, "value", cfg)
 			for range 3 {
-				require.Equal(t, "good", string(writeFetch(t, r, id, writeGives([]byte("good"))).Value))
+				require.Equal(t, "good", string(fetchWith(t, r, id, gives([]byte("good"))).Value))
 			}
 			stats := client.Stats().Regions["value"]
 			require.EqualValues(t, 1, stats.Loads)
@@ -114,21 +114,21 @@ func TestUndecodablePayloadIsReloadedOnceAndReported(t *testing.T) {
 }
 
 func TestValueThatCannotBeStoredStillInvalidates(t *testing.T) {
-	cfg := writeBytesConfig{Codec: writePickyCodec{}, MaxValueBytes: 10, Revision: func(v []byte) int64 { return int64(len(v)) }}
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+	cfg := bytesConfig{Codec: faultyBytesCodec{}, MaxValueBytes: 10, Revision: func(v []byte) int64 { return int64(len(v)) }}
+	onOne(t, func(t *testing.T, e *env) {
 		r := region(t, e.pod(), "value", cfg)
-		_, err := r.GetOrLoad(t.Context(), 1, writeGives([]byte("refused")))
+		_, err := r.GetOrLoad(t.Context(), 1, gives([]byte("refused")))
 		require.ErrorIs(t, err, fencecache.ErrUnencodable)
 
-		writeFetch(t, r, 1, writeGives([]byte("old")))
+		fetchWith(t, r, 1, gives([]byte("old")))
 		_, err = r.SetIfNewer(t.Context(), 1, []byte("refused"))
 		require.ErrorIs(t, err, fencecache.ErrUnencodable)
-		require.Equal(t, "reloaded", string(writeFetch(t, r, 1, writeGives([]byte("reloaded"))).Value))
+		require.Equal(t, "reloaded", string(fetchWith(t, r, 1, gives([]byte("reloaded"))).Value))
 
 		large := []byte("over the size limit")
 		stored, err := r.SetIfNewer(t.Context(), 1, large)
 		require.NoError(t, err)
 		require.False(t, stored)
-		require.Equal(t, large, writeFetch(t, r, 1, writeGives(large)).Value)
+		require.Equal(t, large, fetchWith(t, r, 1, gives(large)).Value)
 	})
 }

@@ -12,46 +12,46 @@ import (
 	"github.com/fencecache/fencecache"
 )
 
-// writeNextProduct is product after a deploy that adds a field.
-type writeNextProduct struct {
+// nextProduct is product after a deploy that adds a field.
+type nextProduct struct {
 	ID, Price, Revision int64
 	Currency            string
 }
 
-// writeShapes is an old and a new pod on one source.
-type writeShapes struct {
+// twoShapes is an old and a new pod on one source.
+type twoShapes struct {
 	db   *source
 	old  *products
-	next *fencecache.Region[int64, writeNextProduct]
+	next *fencecache.Region[int64, nextProduct]
 }
 
-func newWriteShapes(e *env, cfg productConfig) writeShapes {
-	next := fencecache.RegionConfig[int64, writeNextProduct]{Tags: cfg.Tags, SoftTTL: cfg.SoftTTL, HardTTL: cfg.HardTTL}
+func newTwoShapes(e *env, cfg productConfig) twoShapes {
+	next := fencecache.RegionConfig[int64, nextProduct]{Tags: cfg.Tags, SoftTTL: cfg.SoftTTL, HardTTL: cfg.HardTTL}
 	if cfg.Revision != nil {
-		next.Revision = func(p writeNextProduct) int64 { return p.Revision }
+		next.Revision = func(p nextProduct) int64 { return p.Revision }
 	}
-	return writeShapes{db: newSource(), old: e.products(cfg), next: region(e.t, e.pod(), "product", next)}
+	return twoShapes{db: newSource(), old: e.products(cfg), next: region(e.t, e.pod(), "product", next)}
 }
 
-func (s writeShapes) load(ctx context.Context, id int64) (writeNextProduct, error) {
+func (s twoShapes) load(ctx context.Context, id int64) (nextProduct, error) {
 	row, err := s.db.load(ctx, id)
-	return writeNextProduct{ID: row.ID, Price: row.Price, Revision: row.Revision, Currency: "EUR"}, err
+	return nextProduct{ID: row.ID, Price: row.Price, Revision: row.Revision, Currency: "EUR"}, err
 }
 
 // expect reads a row on both pods in turn, and returns the number of loads that it took.
-func (s writeShapes) expect(t *testing.T, row product) (loads int64) {
+func (s twoShapes) expect(t *testing.T, row product) (loads int64) {
 	t.Helper()
 	before := s.db.loads.Load()
 	for range 4 {
 		require.Equal(t, row, fetch(t, s.old, row.ID, s.db).Value)
-		require.Equal(t, writeNextProduct{row.ID, row.Price, row.Revision, "EUR"}, writeFetch(t, s.next, row.ID, s.load).Value)
+		require.Equal(t, nextProduct{row.ID, row.Price, row.Revision, "EUR"}, fetchWith(t, s.next, row.ID, s.load).Value)
 	}
 	return s.db.loads.Load() - before
 }
 
 func TestTwoShapesShareAKey(t *testing.T) {
 	each(t, func(t *testing.T, e *env) {
-		s := newWriteShapes(e, tagged)
+		s := newTwoShapes(e, tagged)
 		row := s.db.commit(1, 10000)
 		require.EqualValues(t, 2, s.expect(t, row))
 		for name, invalidate := range invalidations {
@@ -66,8 +66,8 @@ func TestTwoShapesShareAKey(t *testing.T) {
 }
 
 func TestNewerRevisionInOneShapeDropsTheOther(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		s := newWriteShapes(e, writeRevised)
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		s := newTwoShapes(e, revised)
 		require.EqualValues(t, 2, s.expect(t, s.db.commit(1, 10000)))
 		row := s.db.commit(1, 12000)
 		stored, err := s.old.SetIfNewer(t.Context(), 1, row)
@@ -79,7 +79,7 @@ func TestNewerRevisionInOneShapeDropsTheOther(t *testing.T) {
 		s.db.commit(2, 10000)
 		fetch(t, s.old, 2, s.db)
 		row = s.db.commit(2, 12000)
-		writeFetch(t, s.next, 2, s.load)
+		fetchWith(t, s.next, 2, s.load)
 		_, err = s.old.SetIfNewer(t.Context(), 2, row)
 		require.NoError(t, err)
 		require.EqualValues(t, 1, s.expect(t, row))
@@ -87,14 +87,14 @@ func TestNewerRevisionInOneShapeDropsTheOther(t *testing.T) {
 }
 
 func TestSecondShapeCannotBringBackAnInvalidatedFirst(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		s := newWriteShapes(e, productConfig{})
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		s := newTwoShapes(e, productConfig{})
 		s.db.commit(1, 10000)
 		fetch(t, s.old, 1, s.db)
-		got := writeFetch(t, s.next, 1, func(ctx context.Context, id int64) (writeNextProduct, error) {
+		got := fetchWith(t, s.next, 1, func(ctx context.Context, id int64) (nextProduct, error) {
 			s.db.commit(1, 12000)
 			if err := s.old.Invalidate(ctx, 1); err != nil {
-				return writeNextProduct{}, err
+				return nextProduct{}, err
 			}
 			return s.load(ctx, id)
 		})
@@ -104,8 +104,8 @@ func TestSecondShapeCannotBringBackAnInvalidatedFirst(t *testing.T) {
 }
 
 func TestStampedeOfTwoShapesLoadsOncePerShape(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		s := newWriteShapes(e, productConfig{})
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		s := newTwoShapes(e, productConfig{})
 		for id := range int64(5) {
 			s.db.commit(id, 10000)
 			var wg sync.WaitGroup
@@ -146,7 +146,7 @@ func TestEntryKeepsTheTTLsOfThePodThatFilledIt(t *testing.T) {
 }
 
 func TestPodsThatDisagreeOnTags(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
+	onSome(t, topologies, func(t *testing.T, e *env) {
 		db, with := newSource(), e.products(tagged)
 		reordered := e.products(productConfig{Tags: func(int64) []string { return []string{"shop", "shop"} }})
 		row := db.commit(1, 10000)

@@ -10,15 +10,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 func TestModesSwitchAtRunTime(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
+	onSome(t, topologies, func(t *testing.T, e *env) {
 		db, other := newSource(), e.products(productConfig{})
-		pod := newWritePod(e, productConfig{}, func(c *fencecache.Config) { c.Mode = fencecache.ModeInvalidateOnly })
+		pod := newGatedPod(e, productConfig{}, func(c *fencecache.Config) { c.Mode = fencecache.ModeInvalidateOnly })
 		db.commit(1, 10000)
 		require.Equal(t, fencecache.OutcomeBypassed, fetch(t, pod.products, 1, db).Outcome)
-		require.Empty(t, writeRedisKeys(e, ""))
+		require.Empty(t, e.keysMatching(""))
 
 		require.NoError(t, pod.client.SetMode(fencecache.ModeShadow))
 		require.True(t, fetch(t, pod.products, 1, db).Stored)
@@ -31,7 +32,7 @@ func TestModesSwitchAtRunTime(t *testing.T) {
 
 			row := db.commit(1, 11000+int64(mode))
 			require.Equal(t, row, fetch(t, pod.products, 1, db).Value, "%v gives the source's answer", mode)
-			require.Equal(t, map[int64]int{7: 2}, writePrices(t, pod.products, []int64{1, 2 + int64(mode)}, 7), mode)
+			require.Equal(t, map[int64]int{7: 2}, countPrices(t, pod.products, []int64{1, 2 + int64(mode)}, 7), mode)
 			require.NoError(t, pod.Invalidate(t.Context(), 1))
 			require.Equal(t, row, fetch(t, other, 1, db).Value, "%v still invalidates", mode)
 			require.NoError(t, pod.client.SetMode(fencecache.ModeOn))
@@ -55,10 +56,10 @@ func TestModeReadsAsPeopleTypeIt(t *testing.T) {
 }
 
 func TestShadowChecksCountAForgottenInvalidation(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+	onOne(t, func(t *testing.T, e *env) {
 		for mode, rate := range map[fencecache.Mode]float64{fencecache.ModeOn: 1, fencecache.ModeShadow: 0} {
-			log := new(writeLog)
-			pod := newWritePod(e, productConfig{ShadowRate: rate, ShadowGrace: 10 * time.Millisecond}, log.install)
+			log := new(logBuffer)
+			pod := newGatedPod(e, productConfig{ShadowRate: rate, ShadowGrace: 10 * time.Millisecond}, log.install)
 			require.NoError(t, pod.client.SetMode(mode))
 			require.NoError(t, pod.InvalidateRegion(t.Context()))
 			db, empty := newSource(), newSource()
@@ -73,9 +74,9 @@ func TestShadowChecksCountAForgottenInvalidation(t *testing.T) {
 			_, _ = pod.GetOrLoad(t.Context(), 1, db.load)
 			_, _ = pod.GetOrLoad(t.Context(), 2, empty.load)
 			_, _ = pod.GetOrLoad(t.Context(), 3, db.load)
-			writeAwait(t, "the update, the delete and the insert are counted", func() bool { return pod.stats().ShadowMismatches == 3 })
+			poll.Await(t, "the update, the delete and the insert are counted", func() bool { return pod.stats().ShadowMismatches == 3 })
 			require.EqualValues(t, 3, pod.stats().ShadowChecks)
-			writeAwait(t, "it is logged", func() bool { return log.String() != "" })
+			poll.Await(t, "it is logged", func() bool { return log.String() != "" })
 			require.Contains(t, log.String(), "differs from the source")
 		}
 	})
@@ -83,15 +84,15 @@ func TestShadowChecksCountAForgottenInvalidation(t *testing.T) {
 
 func TestShadowChecksIgnoreRacingWritesAndEqualValues(t *testing.T) {
 	cfg := productConfig{Tags: tagged.Tags, ShadowRate: 1, ShadowGrace: 20 * time.Millisecond}
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		db, pod, writer := newSource(), newWritePod(e, cfg), e.products(tagged)
+	onOne(t, func(t *testing.T, e *env) {
+		db, pod, writer := newSource(), newGatedPod(e, cfg), e.products(tagged)
 		db.commit(1, 10000)
 		for _, invalidate := range invalidations {
 			require.NoError(t, writer.Invalidate(t.Context(), 1))
 			fetch(t, writer, 1, db)
 			var raced sync.WaitGroup
 			raced.Add(1)
-			writeFetch(t, pod.products, 1, func(ctx context.Context, _ int64) (product, error) {
+			fetchWith(t, pod.products, 1, func(ctx context.Context, _ int64) (product, error) {
 				defer raced.Done()
 				row := db.commit(1, 12000)
 				assert.NoError(t, invalidate(ctx, writer))

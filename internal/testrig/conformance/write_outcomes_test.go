@@ -11,18 +11,19 @@ import (
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/internal/lib/keys"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 // holdInvalidation starts to invalidate the ids, of which the first is 1, and
 // returns once Redis has removed that one and keeps the reply from the writer.
-func holdInvalidation(e *env, writer *writePod, ids []int64) (*gateHold, <-chan error) {
+func holdInvalidation(e *env, writer *gatedPod, ids []int64) (*gateHold, <-chan error) {
 	e.t.Helper()
 	witness := e.products(productConfig{})
-	writeFetch(e.t, witness, 1, writeGives(product{}))
+	fetchWith(e.t, witness, 1, gives(product{}))
 	require.NoError(e.t, writer.Invalidate(e.t.Context(), -1)) // Redis now has the scripts
 	hold, done := writer.gate.holdReplies(), make(chan error, 1)
 	go func() { done <- writer.Invalidate(e.t.Context(), ids...) }()
-	mustBecome(e.t, "the invalidation has begun", func() bool {
+	poll.Await(e.t, "the invalidation has begun", func() bool {
 		found, err := witness.Adapter().Lookup(e.t.Context(), 1)
 		return err == nil && found.Status == adapter.Miss
 	})
@@ -30,14 +31,14 @@ func holdInvalidation(e *env, writer *writePod, ids []int64) (*gateHold, <-chan 
 }
 
 func TestShutdownWaitsForAnInvalidationInProgress(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+	onOne(t, func(t *testing.T, e *env) {
 		const last = 1100 // too far down the list to be sent before the first reply
-		db, reader, writer := newSource(), e.products(productConfig{}), newWritePod(e, productConfig{DisableLease: true})
+		db, reader, writer := newSource(), e.products(productConfig{}), newGatedPod(e, productConfig{DisableLease: true})
 		db.commit(last, 10000)
 		warm(t, reader, last, db)
 		loading := holdRead(t, writer.products, -2, db)
 		row := db.commit(last, 12000)
-		hold, invalidated := holdInvalidation(e, writer, writeIDs(1, last))
+		hold, invalidated := holdInvalidation(e, writer, idRange(1, last))
 
 		closed := make(chan error, 1)
 		go func() { closed <- writer.client.Shutdown(t.Context()) }()
@@ -51,9 +52,9 @@ func TestShutdownWaitsForAnInvalidationInProgress(t *testing.T) {
 }
 
 func TestAnInvalidationThatShutdownCutsIsReported(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+	onOne(t, func(t *testing.T, e *env) {
 		const timeout = 3 * time.Second
-		writer := newWritePod(e, productConfig{}, func(c *fencecache.Config) { c.CommandTimeout = timeout })
+		writer := newGatedPod(e, productConfig{}, func(c *fencecache.Config) { c.CommandTimeout = timeout })
 		_, invalidated := holdInvalidation(e, writer, []int64{1, 2})
 		time.Sleep(timeout / 4) // a younger command is resent, and would meet the closed client that way
 		ended, cancel := context.WithCancel(t.Context())
@@ -105,7 +106,7 @@ func TestInvalidKeysAloneAreNotApplied(t *testing.T) {
 		require.ErrorIs(t, err, fencecache.ErrInvalidKey)
 		require.Equal(t, adapter.NotApplied, outcome)
 
-		writeFetch(t, r, "a", func(context.Context, sku) (int, error) { return 1, nil })
+		fetchWith(t, r, "a", func(context.Context, sku) (int, error) { return 1, nil })
 		outcome, err = r.Adapter().Invalidate(t.Context(), "", "a")
 		require.ErrorIs(t, err, errNoText)
 		require.Equal(t, adapter.Removed, outcome)

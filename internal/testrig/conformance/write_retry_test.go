@@ -11,12 +11,13 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/adapter"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
 func TestUnsentInvalidationIsNotAppliedAndLandsLater(t *testing.T) {
 	each(t, func(t *testing.T, e *env) {
-		db, reader, writer := newSource(), e.products(tagged), newWritePod(e, tagged)
+		db, reader, writer := newSource(), e.products(tagged), newGatedPod(e, tagged)
 		price := db.commit(1, 10000).Price
 		for name, invalidate := range invalidations {
 			warm(t, writer.products, 1, db)
@@ -39,17 +40,17 @@ func TestUnsentInvalidationIsNotAppliedAndLandsLater(t *testing.T) {
 }
 
 func TestUnansweredInvalidationIsIndeterminate(t *testing.T) {
-	onSome(t, append([]string{"tls"}, writeTopologies...), func(t *testing.T, e *env) {
+	onSome(t, append([]string{"tls"}, topologies...), func(t *testing.T, e *env) {
 		db, reader := newSource(), e.products(tagged)
 		row := db.commit(1, 10000)
 		for name, invalidate := range invalidations {
-			writer := newWritePod(e, tagged)
+			writer := newGatedPod(e, tagged)
 			require.NoError(t, invalidate(t.Context(), writer.products))
 			fetch(t, reader, 1, db)
 			row = db.commit(1, row.Price+1)
 			hold, done := writer.gate.holdReplies(), make(chan error, 1)
 			go func() { done <- invalidate(t.Context(), writer.products) }()
-			writeAwait(t, "Redis has applied it", func() bool { return fetch(t, reader, 1, db).Value == row })
+			poll.Await(t, "Redis has applied it", func() bool { return fetch(t, reader, 1, db).Value == row })
 			writer.gate.dropReplies()
 			hold.release()
 
@@ -66,11 +67,11 @@ func TestUnansweredInvalidationIsIndeterminate(t *testing.T) {
 // Redis answers reads here, so only the queue keeps the pod from the old entry.
 func TestPodBypassesWhatItFailedToInvalidate(t *testing.T) {
 	t.Parallel()
-	e := writeOwnServer(t, testserver.Options{Password: "for the test"})
+	e := ownServer(t, testserver.Options{Password: "for the test"})
 	allowDelete := func(rule string) {
 		require.NoError(t, e.Nodes()[0].Do(t.Context(), "ACL", "SETUSER", "default", rule).Error())
 	}
-	db, writer := newSource(), newWritePod(e, tagged)
+	db, writer := newSource(), newGatedPod(e, tagged)
 	other := region(t, writer.client, "other", productConfig{})
 	price := db.commit(1, 10000).Price
 	for name, invalidate := range invalidations {
@@ -81,13 +82,13 @@ func TestPodBypassesWhatItFailedToInvalidate(t *testing.T) {
 		err := invalidate(t.Context(), writer.products)
 		require.True(t, errors.Is(err, fencecache.ErrNotApplied) || errors.Is(err, fencecache.ErrIndeterminate), "%s: %v", name, err)
 
-		writeAwait(t, "an uncovered key is a hit", func() bool { return fetch(t, other, 1, db).Outcome == fencecache.OutcomeHit })
+		poll.Await(t, "an uncovered key is a hit", func() bool { return fetch(t, other, 1, db).Outcome == fencecache.OutcomeHit })
 		for range 3 {
 			got := fetch(t, writer.products, 1, db)
 			require.Equal(t, price, got.Value.Price, name)
 			require.Equal(t, fencecache.OutcomeBypassed, got.Outcome, name)
 		}
-		require.Equal(t, map[int64]int{price: 1}, writePrices(t, writer.products, []int64{1}, price), name)
+		require.Equal(t, map[int64]int{price: 1}, countPrices(t, writer.products, []int64{1}, price), name)
 
 		allowDelete("+del")
 		writer.rejoin()
@@ -96,8 +97,8 @@ func TestPodBypassesWhatItFailedToInvalidate(t *testing.T) {
 }
 
 func TestOutageCopyDoesNotHideOwnFailedWrite(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		db, writer := newSource(), newWritePod(e, productConfig{Tags: tagged.Tags, ServeDuringOutage: time.Minute})
+	onOne(t, func(t *testing.T, e *env) {
+		db, writer := newSource(), newGatedPod(e, productConfig{Tags: tagged.Tags, ServeDuringOutage: time.Minute})
 		price := db.commit(1, 10000).Price
 		for name, invalidate := range invalidations {
 			warm(t, writer.products, 1, db)
@@ -111,8 +112,8 @@ func TestOutageCopyDoesNotHideOwnFailedWrite(t *testing.T) {
 }
 
 func TestLateSuccessLeavesNewerFailurePending(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		db, reader, writer := newSource(), e.products(productConfig{}), newWritePod(e, productConfig{})
+	onOne(t, func(t *testing.T, e *env) {
+		db, reader, writer := newSource(), e.products(productConfig{}), newGatedPod(e, productConfig{})
 		require.NoError(t, writer.Invalidate(t.Context(), 1))
 		writer.isolate()
 		db.commit(1, 11000)
@@ -132,8 +133,8 @@ func TestLateSuccessLeavesNewerFailurePending(t *testing.T) {
 }
 
 func TestFailedSetIfNewerIsRetriedAsInvalidationWithFloor(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		db, reader, writer := newSource(), e.products(writeRevised), newWritePod(e, writeRevised)
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		db, reader, writer := newSource(), e.products(revised), newGatedPod(e, revised)
 		old := db.commit(1, 10000)
 		fetch(t, reader, 1, db)
 		writer.isolate()
@@ -143,9 +144,9 @@ func TestFailedSetIfNewerIsRetriedAsInvalidationWithFloor(t *testing.T) {
 		require.False(t, stored)
 		require.Error(t, writer.Invalidate(t.Context(), 1), "a later failure with no floor keeps the queued one")
 
-		require.Equal(t, row, writeFetch(t, writer.products, 1, writeCatchesUp(old, row)).Value, "the floor holds on this pod already")
+		require.Equal(t, row, fetchWith(t, writer.products, 1, catchesUp(old, row)).Value, "the floor holds on this pod already")
 		writer.rejoin()
-		got := writeFetch(t, reader, 1, writeCatchesUp(old, row))
+		got := fetchWith(t, reader, 1, catchesUp(old, row))
 		require.Equal(t, row, got.Value)
 		require.Equal(t, fencecache.OutcomeLoaded, got.Outcome)
 	})
@@ -154,30 +155,30 @@ func TestFailedSetIfNewerIsRetriedAsInvalidationWithFloor(t *testing.T) {
 func TestQueueOverflowWidensAndDropsNothing(t *testing.T) {
 	const limit, count = 8, 600
 	cfg := productConfig{Tags: func(id int64) []string { return []string{strconv.FormatInt(id%5, 10)} }}
-	ids := writeIDs(1, count)
+	ids := idRange(1, count)
 	ways := map[string]func(context.Context, *products) error{
 		"keys": func(ctx context.Context, r *products) error { return r.Invalidate(ctx, ids...) },
 		"tags": func(ctx context.Context, r *products) error { return r.InvalidateTag(ctx, "0", "1", "2", "3", "4") },
 	}
 	onSome(t, []string{"redis7-standalone", "redis8-cluster"}, func(t *testing.T, e *env) {
 		reader := e.products(cfg)
-		writer := newWritePod(e, cfg, func(c *fencecache.Config) { c.MaxPendingInvalidations = limit })
+		writer := newGatedPod(e, cfg, func(c *fencecache.Config) { c.MaxPendingInvalidations = limit })
 		price := int64(1)
 		for name, invalidate := range ways {
-			require.Equal(t, map[int64]int{price: count}, writePrices(t, reader, ids, price), name)
+			require.Equal(t, map[int64]int{price: count}, countPrices(t, reader, ids, price), name)
 			writer.isolate()
 			require.ErrorIs(t, invalidate(t.Context(), writer.products), fencecache.ErrNotApplied, name)
 			require.LessOrEqual(t, writer.pending(), limit+256, name)
 			writer.rejoin()
 			price++
-			require.Equal(t, map[int64]int{price: count}, writePrices(t, reader, ids, price), name)
+			require.Equal(t, map[int64]int{price: count}, countPrices(t, reader, ids, price), name)
 		}
 	})
 }
 
 func TestInvalidationGoesAheadWithCancelledContext(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		db, reader, writer := newSource(), e.products(writeRevised), e.products(writeRevised)
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		db, reader, writer := newSource(), e.products(revised), e.products(revised)
 		ended, cancel := context.WithCancel(t.Context())
 		cancel()
 		row := db.commit(1, 10000)
@@ -195,24 +196,9 @@ func TestInvalidationGoesAheadWithCancelledContext(t *testing.T) {
 	})
 }
 
-func TestWithoutFenceWaitOwnPodIsExact(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		db, pod := newSource(), e.products(tagged)
-		row := db.commit(1, 10000)
-		for range 3 {
-			for name, invalidate := range invalidations {
-				warm(t, pod, 1, db)
-				row = db.commit(1, row.Price+1)
-				require.NoError(t, invalidate(fencecache.WithoutFenceWait(t.Context()), pod))
-				require.Equal(t, row, fetch(t, pod, 1, db).Value, name)
-			}
-		}
-	})
-}
-
 func TestBadTargetDoesNotHoldUpTheOthers(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		db, pod := newSource(), newWritePod(e, productConfig{})
+	onOne(t, func(t *testing.T, e *env) {
+		db, pod := newSource(), newGatedPod(e, productConfig{})
 		db.commit(1, 10000)
 		fetch(t, pod.products, 1, db)
 		row := db.commit(1, 12000)

@@ -1,12 +1,10 @@
 package conformance
 
 import (
-	"context"
 	"errors"
 	"math"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,20 +15,9 @@ import (
 	"github.com/fencecache/fencecache/adapter"
 )
 
-// writeCatchesUp is a replica that gives the old row once, and then the new one.
-func writeCatchesUp(old, row product) func(context.Context, int64) (product, error) {
-	var asked atomic.Bool
-	return func(context.Context, int64) (product, error) {
-		if asked.Swap(true) {
-			return row, nil
-		}
-		return old, nil
-	}
-}
-
 func TestSetIfNewerReplacesOnlyALiveOlderValue(t *testing.T) {
 	each(t, func(t *testing.T, e *env) {
-		db, reader, writer := newSource(), e.products(writeRevised), e.products(writeRevised)
+		db, reader, writer := newSource(), e.products(revised), e.products(revised)
 		set := func(row product) bool {
 			stored, err := writer.SetIfNewer(t.Context(), 1, row)
 			require.NoError(t, err)
@@ -38,7 +25,7 @@ func TestSetIfNewerReplacesOnlyALiveOlderValue(t *testing.T) {
 		}
 		first, second := db.commit(1, 10000), db.commit(1, 11000)
 		require.False(t, set(second), "nothing is live")
-		require.Equal(t, second, writeFetch(t, reader, 1, writeCatchesUp(first, second)).Value, "but it left a floor")
+		require.Equal(t, second, fetchWith(t, reader, 1, catchesUp(first, second)).Value, "but it left a floor")
 
 		warm(t, reader, 1, db)
 		third := db.commit(1, 12000)
@@ -56,7 +43,7 @@ func TestSetIfNewerReplacesOnlyALiveOlderValue(t *testing.T) {
 }
 
 func TestRevisionCallsInvalidateEvenWithoutRevisionFunction(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+	onOne(t, func(t *testing.T, e *env) {
 		db, pod := newSource(), e.products(productConfig{})
 		db.commit(1, 10000)
 		fetch(t, pod, 1, db)
@@ -75,7 +62,7 @@ func TestRevisionsAreExactOverInt64(t *testing.T) {
 	edges := rapid.SampledFrom([]int64{0, 10, -10, 1 << 53, -1 << 53, 1e14, 1e18, -1e18, math.MaxInt64, math.MinInt64})
 	anywhere, step := rapid.OneOf(edges, rapid.Int64()), rapid.Int64Range(-2, 2)
 	onTwo(t, func(t *testing.T, e *env) {
-		r := e.products(productConfig{Revision: writeRevised.Revision}).Adapter()
+		r := e.products(productConfig{Revision: revised.Revision}).Adapter()
 		ctx := fencecache.WithoutFenceWait(t.Context())
 		var id int64
 		rapid.Check(t, func(t *rapid.T) {
@@ -115,8 +102,8 @@ func TestRevisionsAreExactOverInt64(t *testing.T) {
 
 func TestConcurrentWritesEndOnTheNewestValue(t *testing.T) {
 	const rounds, actors, steps = 6, 6, 6
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		db, pods := newSource(), []*products{e.products(writeRevised), e.products(writeRevised), e.products(writeRevised)}
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		db, pods := newSource(), []*products{e.products(revised), e.products(revised), e.products(revised)}
 		ctx := t.Context()
 		write := func(random *rand.Rand, pod *products, row product) (err error) {
 			switch random.IntN(8) {
@@ -159,8 +146,8 @@ func TestConcurrentWritesEndOnTheNewestValue(t *testing.T) {
 }
 
 func TestLateSetIfNewerCannotUndoAnInvalidation(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		db, pod := newSource(), e.products(writeRevised)
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		db, pod := newSource(), e.products(revised)
 		db.commit(1, 10000)
 		for name, invalidate := range invalidations {
 			fetch(t, pod, 1, db)

@@ -11,22 +11,20 @@ import (
 )
 
 func TestShutdownDrainsPendingInvalidations(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
+	onSome(t, topologies, func(t *testing.T, e *env) {
 		db, reader := newSource(), e.products(tagged)
 		row := db.commit(1, 10000)
 		for name, invalidate := range invalidations {
-			writer := newWritePod(e, tagged)
+			writer := newGatedPod(e, tagged)
 			warm(t, reader, 1, db)
-			slow := db.slow()
-			loading := fetchAsync(t.Context(), writer.products, 2, slow.load)
-			<-slow.read
+			loading := holdRead(t, writer.products, 2, db).answer
 			writer.isolate()
 			row = db.commit(1, row.Price+1)
 			require.Error(t, invalidate(t.Context(), writer.products))
 
 			done := make(chan error, 1)
 			go func() { done <- writer.client.Shutdown(t.Context()) }()
-			require.ErrorIs(t, (<-loading).err, fencecache.ErrClosed, "the shutdown has begun")
+			require.ErrorIs(t, mustArrive(t, loading).err, fencecache.ErrClosed, "the shutdown has begun")
 			writer.gate.restore()
 			require.NoError(t, <-done, name)
 			require.Equal(t, row, fetch(t, reader, 1, db).Value, name)
@@ -36,8 +34,8 @@ func TestShutdownDrainsPendingInvalidations(t *testing.T) {
 }
 
 func TestCloseReportsWhatIsLeft(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		pod := newWritePod(e, productConfig{})
+	onOne(t, func(t *testing.T, e *env) {
+		pod := newGatedPod(e, productConfig{})
 		started, stubborn := make(chan struct{}), make(chan struct{})
 		defer close(stubborn)
 		loading := fetchAsync(t.Context(), pod.products, 9, func(context.Context, int64) (product, error) {
@@ -54,14 +52,14 @@ func TestCloseReportsWhatIsLeft(t *testing.T) {
 		require.ErrorAs(t, err, &left)
 		require.Equal(t, fencecache.ShutdownError{PendingInvalidations: 3, LoadersRunning: true}, *left)
 		require.Equal(t, err, pod.client.Close())
-		require.ErrorIs(t, (<-loading).err, fencecache.ErrClosed)
+		require.ErrorIs(t, mustArrive(t, loading).err, fencecache.ErrClosed)
 	})
 }
 
 func TestShutdownEndsWithItsContextWhileRedisHangs(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
+	onOne(t, func(t *testing.T, e *env) {
 		const commandTimeout = 10 * time.Second
-		pod := newWritePod(e, productConfig{}, func(c *fencecache.Config) { c.CommandTimeout = commandTimeout })
+		pod := newGatedPod(e, productConfig{}, func(c *fencecache.Config) { c.CommandTimeout = commandTimeout })
 		pod.isolate()
 		require.Error(t, pod.Invalidate(t.Context(), 1))
 		retry := pod.gate.holdRepliesTo(":hv1:")
@@ -79,24 +77,22 @@ func TestShutdownEndsWithItsContextWhileRedisHangs(t *testing.T) {
 }
 
 func TestShutdownReleasesLeases(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		db, leaving, staying := newSource(), newWritePod(e, productConfig{}), newWritePod(e, productConfig{})
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		db, leaving, staying := newSource(), newGatedPod(e, productConfig{}), newGatedPod(e, productConfig{})
 		db.commit(1, 10000)
-		slow := db.slow()
-		loading := fetchAsync(t.Context(), leaving.products, 1, slow.load)
-		<-slow.read
-		require.NotRegexp(t, ",,;$", writeOnlyEntry(e), "the entry names the lease's owner")
+		loading := holdRead(t, leaving.products, 1, db).answer
+		require.NotRegexp(t, ",,;$", e.onlyEntry().text(), "the entry names the lease's owner")
 
 		require.NoError(t, leaving.client.Shutdown(t.Context()))
-		require.ErrorIs(t, (<-loading).err, fencecache.ErrClosed)
-		require.Regexp(t, ",,;$", writeOnlyEntry(e))
+		require.ErrorIs(t, mustArrive(t, loading).err, fencecache.ErrClosed)
+		require.Regexp(t, ",,;$", e.onlyEntry().text())
 		require.True(t, fetch(t, staying.products, 1, db).Stored)
 	})
 }
 
 func TestInvalidationAfterCloseIsAnError(t *testing.T) {
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
-		pod := newWritePod(e, writeRevised)
+	onSome(t, topologies, func(t *testing.T, e *env) {
+		pod := newGatedPod(e, revised)
 		require.NoError(t, pod.client.Close())
 		for name, invalidate := range invalidations {
 			err := invalidate(t.Context(), pod.products)

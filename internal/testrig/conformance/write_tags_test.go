@@ -16,31 +16,31 @@ import (
 func TestTagsMayHoldAnyText(t *testing.T) {
 	texts := []string{"", " ", "a", "A", "a\x00", "{a}", "}{", "*", "a|b,c;d", "\r\nFLUSHALL\r\n", "\xff\xfe", "店", strings.Repeat("x", 64<<10)}
 	cfg := productConfig{Tags: func(id int64) []string { return []string{texts[id], "all", "all"} }}
-	ids := writeIDs(0, int64(len(texts)-1))
+	ids := idRange(0, int64(len(texts)-1))
 	onSome(t, []string{"miniredis", "acl"}, func(t *testing.T, e *env) {
 		reader, writer := e.products(cfg), e.pod()
-		writePrices(t, reader, ids, 1)
+		countPrices(t, reader, ids, 1)
 		for i, text := range texts {
 			require.NoError(t, writer.InvalidateTag(t.Context(), text))
-			require.Equal(t, i+1, writePrices(t, reader, ids, 2)[2], "tag %d clears its own entry and no other", i)
+			require.Equal(t, i+1, countPrices(t, reader, ids, 2)[2], "tag %d clears its own entry and no other", i)
 		}
 		require.NoError(t, writer.InvalidateTag(t.Context(), "all"))
-		require.Equal(t, map[int64]int{3: len(ids)}, writePrices(t, reader, ids, 3))
+		require.Equal(t, map[int64]int{3: len(ids)}, countPrices(t, reader, ids, 3))
 	})
 }
 
 func TestTagInvalidationCostsTheSameForAnyNumberOfEntries(t *testing.T) {
 	onSome(t, []string{"redis7-standalone", "redis8-cluster"}, func(t *testing.T, e *env) {
-		reader, writer := e.products(tagged), newWritePod(e, productConfig{})
+		reader, writer := e.products(tagged), newGatedPod(e, productConfig{})
 		for _, count := range []int64{10, 1000} {
-			ids := writeIDs(1, count)
-			writePrices(t, reader, ids, count)
+			ids := idRange(1, count)
+			countPrices(t, reader, ids, count)
 			sent := writer.gate.sentDuring(func() { require.NoError(t, writer.InvalidateTag(t.Context(), "shop")) })
 			require.Equal(t, 256, strings.Count(sent, ":tag\r\n"))
 			require.LessOrEqual(t, strings.Count(sent, "\r\nDEL\r\n"), 256)
 			require.Equal(t, 256, strings.Count(sent, ":hv1:"), "no entry is named")
 			require.NotContains(t, sent, "SCAN")
-			require.Equal(t, map[int64]int{1000: len(ids)}, writePrices(t, reader, ids, 1000))
+			require.Equal(t, map[int64]int{1000: len(ids)}, countPrices(t, reader, ids, 1000))
 		}
 	})
 }
@@ -57,7 +57,7 @@ func TestTenantPurgeReachesRegionsThatThePodNeverOpened(t *testing.T) {
 		read := func(value string) (got []string) {
 			for _, r := range []*fencecache.Region[key, string]{orders, users, foreign} {
 				for _, tenant := range []string{"a", "b"} {
-					got = append(got, writeFetch(t, r, key{tenant, 1}, func(context.Context, key) (string, error) { return value, nil }).Value)
+					got = append(got, fetchWith(t, r, key{tenant, 1}, func(context.Context, key) (string, error) { return value, nil }).Value)
 				}
 			}
 			return got
@@ -72,16 +72,16 @@ func TestTenantPurgeReachesRegionsThatThePodNeverOpened(t *testing.T) {
 
 func TestTagsLeaveNothingInRedis(t *testing.T) {
 	t.Parallel()
-	e := writeOwnServer(t, testserver.Options{Engine: testserver.Miniredis})
+	e := ownServer(t, testserver.Options{Engine: testserver.Miniredis})
 	cfg := productConfig{HardTTL: time.Minute, Tags: func(id int64) []string { return []string{"shop", strconv.FormatInt(id, 10)} }}
-	pod := newWritePod(e, cfg)
+	pod := newGatedPod(e, cfg)
 	require.NoError(t, pod.InvalidateTag(t.Context(), "never used"))
 	require.Empty(t, e.Miniredis.Keys())
 
-	writePrices(t, pod.products, writeIDs(1, 50), 1)
+	countPrices(t, pod.products, idRange(1, 50), 1)
 	require.NoError(t, pod.InvalidateTag(t.Context(), "7"))
 	require.NoError(t, pod.client.Close())
-	require.NotEmpty(t, writeRedisKeys(e, ":tag"))
+	require.NotEmpty(t, e.keysMatching(":tag"))
 	e.Miniredis.FastForward(cfg.HardTTL * 5 / 4)
 	require.Empty(t, e.Miniredis.Keys())
 }
@@ -92,15 +92,11 @@ func TestTagOutlivesItsLongestLivedEntry(t *testing.T) {
 		for _, ttl := range []time.Duration{time.Second, time.Hour, time.Second} {
 			pod := e.products(productConfig{Tags: tagged.Tags, HardTTL: ttl, DisableJitter: true})
 			require.NoError(t, pod.Invalidate(t.Context(), 1))
-			require.True(t, writeFetch(t, pod, 1, writeGives(product{})).Stored)
+			require.True(t, fetchWith(t, pod, 1, gives(product{})).Stored)
 		}
-		tags := writeRedisKeys(e, ":tag")
+		tags := e.keysMatching(":tag")
 		require.Len(t, tags, 1)
-		for name, admin := range tags {
-			left, err := admin.Do(t.Context(), admin.B().Ttl().Key(name).Build()).AsInt64()
-			require.NoError(t, err)
-			require.InDelta(t, 4500, left, 900)
-		}
+		require.InDelta(t, 4500, tags[0].ttl().Seconds(), 900)
 	})
 }
 
@@ -115,30 +111,30 @@ func TestTagLimits(t *testing.T) {
 		}
 		return tags
 	}}
-	onSome(t, writeTopologies, func(t *testing.T, e *env) {
+	onSome(t, topologies, func(t *testing.T, e *env) {
 		pod := e.products(cfg)
-		rows, err := pod.GetOrLoadMany(t.Context(), []int64{0, 32, 33}, writePriced(1))
+		rows, err := pod.GetOrLoadMany(t.Context(), []int64{0, 32, 33}, pricedAt(1))
 		require.ErrorIs(t, err, fencecache.ErrInvalidKey)
 		require.ErrorContains(t, err, "the limit is 32")
 		require.Len(t, rows, 2)
-		_, err = pod.GetOrLoad(t.Context(), -1, writeGives(product{}))
+		_, err = pod.GetOrLoad(t.Context(), -1, gives(product{}))
 		require.ErrorIs(t, err, fencecache.ErrInvalidKey)
 
 		require.ErrorIs(t, pod.InvalidateTag(t.Context(), tooLong, "31"), fencecache.ErrInvalidKey)
-		require.Equal(t, map[int64]int{1: 1, 2: 1}, writePrices(t, pod, []int64{0, 32}, 2), "the good tag went ahead")
+		require.Equal(t, map[int64]int{1: 1, 2: 1}, countPrices(t, pod, []int64{0, 32}, 2), "the good tag went ahead")
 	})
 }
 
 func TestMemoryPerTagKey(t *testing.T) {
 	t.Parallel()
 	const count = 100
-	e := writeOwnServer(t, testserver.Options{})
+	e := ownServer(t, testserver.Options{})
 	cfg := productConfig{DisableNearCache: true, Tags: func(id int64) []string { return []string{strconv.FormatInt(id, 10)} }}
 	pod := e.products(cfg)
-	writePrices(t, pod, writeIDs(1, count), 1)
+	countPrices(t, pod, idRange(1, count), 1)
 	var total int
-	for name, admin := range writeRedisKeys(e, ":tag") {
-		size, err := admin.Do(t.Context(), admin.B().MemoryUsage().Key(name).Build()).AsInt64()
+	for _, key := range e.keysMatching(":tag") {
+		size, err := e.Nodes()[0].Do(t.Context(), "MEMORY", "USAGE", key.name).AsInt64()
 		require.NoError(t, err)
 		total += int(size)
 	}

@@ -23,40 +23,42 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/adapter"
+	"github.com/fencecache/fencecache/internal/lib/fence"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
-// writeLog is a pod's log at every level.
-type writeLog struct {
+// logBuffer is a pod's log at every level.
+type logBuffer struct {
 	mu   sync.Mutex
 	text strings.Builder
 }
 
-func (l *writeLog) install(c *fencecache.Config) {
+func (l *logBuffer) install(c *fencecache.Config) {
 	c.Logger = slog.New(slog.NewTextHandler(l, &slog.HandlerOptions{Level: slog.LevelDebug}))
 }
 
-func (l *writeLog) Write(p []byte) (int, error) {
+func (l *logBuffer) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.text.Write(p)
 }
 
-func (l *writeLog) String() string {
+func (l *logBuffer) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.text.String()
 }
 
-// writeTelemetry is everything that a pod reports.
-type writeTelemetry struct {
-	log    writeLog
+// podTelemetry is everything that a pod reports.
+type podTelemetry struct {
+	log    logBuffer
 	reader *sdkmetric.ManualReader
 	spans  *tracetest.SpanRecorder
 	tracer trace.Tracer
 }
 
-func (w *writeTelemetry) install(c *fencecache.Config) {
+func (w *podTelemetry) install(c *fencecache.Config) {
 	w.log.install(c)
 	w.reader, w.spans = sdkmetric.NewManualReader(), tracetest.NewSpanRecorder()
 	c.MeterProvider = sdkmetric.NewMeterProvider(sdkmetric.WithReader(w.reader))
@@ -66,7 +68,7 @@ func (w *writeTelemetry) install(c *fencecache.Config) {
 
 // metrics returns each point under its name and the values of its attributes,
 // other than the namespace and the server. A histogram gives its count.
-func (w *writeTelemetry) metrics(t *testing.T) map[string]int64 {
+func (w *podTelemetry) metrics(t *testing.T) map[string]int64 {
 	t.Helper()
 	var collected metricdata.ResourceMetrics
 	require.NoError(t, w.reader.Collect(t.Context(), &collected))
@@ -100,9 +102,9 @@ func (w *writeTelemetry) metrics(t *testing.T) map[string]int64 {
 }
 
 func TestMetricsAndStatsCountWhatHappened(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		var w writeTelemetry
-		db, pod := newSource(), newWritePod(e, productConfig{DisableNearCache: true}, w.install)
+	onOne(t, func(t *testing.T, e *env) {
+		var w podTelemetry
+		db, pod := newSource(), newGatedPod(e, productConfig{DisableNearCache: true}, w.install)
 		for id := range int64(5) {
 			db.commit(id, 10000)
 		}
@@ -111,13 +113,10 @@ func TestMetricsAndStatsCountWhatHappened(t *testing.T) {
 		_, err := pod.GetOrLoad(t.Context(), 2, func(context.Context, int64) (product, error) { return product{}, errors.New("down") })
 		require.Error(t, err)
 
-		slow := db.slow()
-		late := fetchAsync(t.Context(), pod.products, 3, slow.load)
-		<-slow.read
+		late := holdRead(t, pod.products, 3, db)
 		require.EqualValues(t, 1, w.metrics(t)["fencecache.bulkhead.usage product"])
 		require.NoError(t, pod.Invalidate(t.Context(), 1, 3))
-		close(slow.resume)
-		<-late
+		mustArrive(t, late.finish())
 
 		pod.isolate()
 		require.Error(t, pod.Invalidate(t.Context(), 1, 2))
@@ -147,7 +146,7 @@ func TestMetricsAndStatsCountWhatHappened(t *testing.T) {
 		pod.rejoin()
 		require.Subset(t, w.metrics(t), map[string]int64{"fencecache.invalidation.pending": 0, "fencecache.breaker.open": 0})
 		for _, message := range []string{"node is down", "an invalidation failed", "node is back"} {
-			writeAwait(t, "the log has "+message, func() bool { return strings.Contains(w.log.String(), message) })
+			poll.Await(t, "the log has "+message, func() bool { return strings.Contains(w.log.String(), message) })
 		}
 		require.NoError(t, pod.client.Close())
 		require.NotContains(t, w.metrics(t), "fencecache.breaker.open", "a closed client reports no state")
@@ -155,21 +154,18 @@ func TestMetricsAndStatsCountWhatHappened(t *testing.T) {
 }
 
 func TestMetricsShowLeaseContentionAndFenceLapses(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		var w writeTelemetry
+	onOne(t, func(t *testing.T, e *env) {
+		var w podTelemetry
 		db, pod, other := newSource(), e.products(productConfig{}, w.install), e.products(productConfig{})
 		db.commit(1, 10000)
-		slow := db.slow()
-		first := fetchAsync(t.Context(), other, 1, slow.load)
-		<-slow.read
+		first := holdRead(t, other, 1, db)
 		second := fetchAsync(t.Context(), pod, 1, db.load)
-		writeAwait(t, "the wait for the lease is counted", func() bool { return w.metrics(t)["fencecache.lease.claims contended product"] == 1 })
-		close(slow.resume)
-		require.NoError(t, errors.Join((<-first).err, (<-second).err))
+		poll.Await(t, "the wait for the lease is counted", func() bool { return w.metrics(t)["fencecache.lease.claims contended product"] == 1 })
+		require.NoError(t, errors.Join(mustArrive(t, first.finish()).err, mustArrive(t, second).err))
 
 		warm(t, pod, 1, db)
-		time.Sleep(20 * time.Millisecond)
-		writeAwait(t, "a lapse is counted", func() bool {
+		time.Sleep(4 * fence.Width) // the fence lapses while nobody reads
+		poll.Await(t, "a lapse is counted", func() bool {
 			fetch(t, pod, 1, db)
 			return w.metrics(t)["fencecache.fence.lapses product"] > 0
 		})
@@ -177,14 +173,14 @@ func TestMetricsShowLeaseContentionAndFenceLapses(t *testing.T) {
 }
 
 func TestSpansJoinTheCallersTrace(t *testing.T) {
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		var w writeTelemetry
-		pod := newWritePod(e, productConfig{}, w.install)
+	onOne(t, func(t *testing.T, e *env) {
+		var w podTelemetry
+		pod := newGatedPod(e, productConfig{}, w.install)
 		ctx, request := w.tracer.Start(t.Context(), "request")
 		var inLoader trace.SpanContext
 		_, err := pod.GetOrLoadMany(ctx, []int64{1, 2, 3}, func(ctx context.Context, ids []int64) (map[int64]product, error) {
 			inLoader = trace.SpanContextFromContext(ctx)
-			return writePriced(1)(ctx, ids)
+			return pricedAt(1)(ctx, ids)
 		})
 		require.NoError(t, err)
 		pod.isolate()
@@ -207,23 +203,23 @@ func TestSpansJoinTheCallersTrace(t *testing.T) {
 
 func TestNoKeyOrTagIsReported(t *testing.T) {
 	const id, tag = int64(0x5ec2e7c0ffee), "tenant-confidential"
-	cfg := writeBytesConfig{
-		Codec: writePickyCodec{}, MaxValueBytes: 10, ShadowRate: 1, ShadowGrace: time.Millisecond,
+	cfg := bytesConfig{
+		Codec: faultyBytesCodec{}, MaxValueBytes: 10, ShadowRate: 1, ShadowGrace: time.Millisecond,
 		Tags: func(int64) []string { return []string{tag} },
 	}
-	onSome(t, writeOneServer, func(t *testing.T, e *env) {
-		var w writeTelemetry
-		pod := newWritePod(e, productConfig{}, w.install)
+	onOne(t, func(t *testing.T, e *env) {
+		var w podTelemetry
+		pod := newGatedPod(e, productConfig{}, w.install)
 		r, ctx := region(t, pod.client, "value", cfg), t.Context()
 		sent := pod.gate.sentDuring(func() {
 			for _, load := range []func(context.Context, int64) ([]byte, error){
 				func(_ context.Context, id int64) ([]byte, error) { return nil, fmt.Errorf("no row %d of %s", id, tag) },
 				func(_ context.Context, id int64) ([]byte, error) { panic(fmt.Sprint(id, tag)) },
-				writeGives([]byte("over the size limit")), writeGives([]byte("garbled")), writeGives([]byte("good")), writeGives([]byte("changed")),
+				gives([]byte("over the size limit")), gives([]byte("garbled")), gives([]byte("good")), gives([]byte("changed")),
 			} {
 				_, _ = r.GetOrLoad(ctx, id, load)
 			}
-			writeAwait(t, "the mismatch is logged", func() bool { return strings.Contains(w.log.String(), "differs") })
+			poll.Await(t, "the mismatch is logged", func() bool { return strings.Contains(w.log.String(), "differs") })
 			assert.NoError(t, errors.Join(r.Invalidate(ctx, id), r.InvalidateTag(ctx, tag)))
 		})
 		pod.isolate()
@@ -247,8 +243,8 @@ func TestNoKeyOrTagIsReported(t *testing.T) {
 
 // It is not parallel, because allocations are counted for the whole process.
 func TestHotHitAllocatesNothingWithMetricsOn(t *testing.T) {
-	var w writeTelemetry
-	e := writeOwnServer(t, testserver.Options{})
+	var w podTelemetry
+	e := ownServer(t, testserver.Options{})
 	db, pod := newSource(), e.products(tagged, w.install)
 	db.commit(1, 10000)
 	ctx, load := t.Context(), db.load

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
@@ -77,7 +78,7 @@ func TestReshardingUnderLoadFailsNoCall(t *testing.T) {
 		_, err = migration.MoveSome(t.Context(), 1)
 		w.must(err)
 		from := w.version.Load()
-		w.eventually("some writes have met the half-moved slot", func() bool { return w.version.Load() > from+10 || t.Failed() })
+		poll.Await(w, "some writes have met the half-moved slot", func() bool { return w.version.Load() > from+10 || t.Failed() })
 		w.must(migration.Finish(t.Context()))
 	}
 	stop()
@@ -96,7 +97,7 @@ func TestARegionSpreadsOverThePrimariesAndOutlivesOne(t *testing.T) {
 		}
 		return rows, ctx.Err()
 	}
-	w.eventually("every key is cached", func() bool {
+	poll.Await(w, "every key is cached", func() bool {
 		before := w.loads.Load()
 		_, err := p.GetOrLoadMany(t.Context(), firstKeys(keyCount), loadAll)
 		w.must(err)
@@ -141,5 +142,5 @@ func TestARegionSpreadsOverThePrimariesAndOutlivesOne(t *testing.T) {
 	}
 
 	w.must(w.servers.Heal(t.Context()))
-	w.eventually("the node's keys are cached again", func() bool { return p.read(0).Outcome == fencecache.OutcomeHit })
+	poll.Await(w, "the node's keys are cached again", func() bool { return p.read(0).Outcome == fencecache.OutcomeHit })
 }

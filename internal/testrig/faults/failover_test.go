@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
@@ -23,7 +24,7 @@ func (w *world) resurrect(announce announcement, prepare func(primary *testserve
 	fault := prepare(primary)
 	writer.write(announce, 0)
 	successor := fault()
-	w.eventually("Redis holds the old entry again", func() bool {
+	poll.Await(w, "Redis holds the old entry again", func() bool {
 		back, _ := successor.Do(w.Context(), "GET", w.entry(0)).ToString()
 		return back == old
 	})
@@ -105,7 +106,7 @@ func TestADemotedPrimaryServesNothingOld(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, start(t, opts))
 			p, node := w.open(), w.primaryOf(0)
-			w.eventually("the key is cached", func() bool { return p.read(0).Outcome == fencecache.OutcomeHit })
+			poll.Await(w, "the key is cached", func() bool { return p.read(0).Outcome == fencecache.OutcomeHit })
 			p.read(0)
 
 			// Its new primary never answers, so the node keeps its data and sends no push.
@@ -125,7 +126,7 @@ func TestADemotedPrimaryServesNothingOld(t *testing.T) {
 			require.Error(t, p.Invalidate(t.Context(), 0))
 
 			w.must(node.Do(t.Context(), "REPLICAOF", "NO", "ONE").Error())
-			w.eventually("caching has resumed", func() bool { return p.read(0).Outcome == fencecache.OutcomeHit })
+			poll.Await(w, "caching has resumed", func() bool { return p.read(0).Outcome == fencecache.OutcomeHit })
 		})
 	}
 }

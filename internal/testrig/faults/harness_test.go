@@ -14,14 +14,13 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/internal/lib/keys"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
 const (
 	secret     = "the fault tests' secret"
 	regionName = "rows"
-	// patience only tells slow from never.
-	patience = 30 * time.Second
 	// lenientTimeout keeps a busy machine from passing for a fault.
 	lenientTimeout = 5 * time.Second
 )
@@ -90,13 +89,6 @@ func (w *world) must(err error) {
 	require.NoError(w, err)
 }
 
-func (w *world) eventually(what string, done func() bool) {
-	w.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
-		require.True(w, time.Now().Before(deadline), "gave up waiting until %s", what)
-	}
-}
-
 type settings struct {
 	client fencecache.Config
 	region fencecache.RegionConfig[int, int64]
@@ -109,7 +101,7 @@ func defaults(url, namespace string) settings {
 			CommandTimeout: lenientTimeout, Logger: slog.New(slog.DiscardHandler),
 		},
 		region: fencecache.RegionConfig[int, int64]{
-			SoftTTL: time.Hour, LoadTimeout: patience,
+			SoftTTL: time.Hour, LoadTimeout: poll.Patience,
 			Revision: func(version int64) int64 { return version },
 			Tags:     func(int) []string { return []string{"all"} },
 		},
@@ -155,7 +147,7 @@ func (p *pod) read(key int) fencecache.Result[int64] {
 func (p *pod) warm(keys ...int) {
 	p.world.Helper()
 	for _, key := range keys {
-		p.world.eventually("the key has a local copy", func() bool { return p.read(key).Tier == fencecache.TierLocal })
+		poll.Await(p.world, "the key has a local copy", func() bool { return p.read(key).Tier == fencecache.TierLocal })
 	}
 }
 

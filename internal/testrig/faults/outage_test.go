@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 	"github.com/fencecache/fencecache/internal/testrig/testserver/proxy"
 )
@@ -165,7 +166,7 @@ func TestTheSourceStaysProtectedInAnOutage(t *testing.T) {
 			var regions []*fencecache.Region[int, int64]
 			for _, name := range []string{"a", "b", "c", "d"}[:tc.regions] {
 				region, err := fencecache.NewRegion(client, name,
-					fencecache.RegionConfig[int, int64]{MaxConcurrentLoads: regionLimit, LoadTimeout: patience})
+					fencecache.RegionConfig[int, int64]{MaxConcurrentLoads: regionLimit, LoadTimeout: poll.Patience})
 				w.must(err)
 				regions = append(regions, region)
 			}
@@ -180,7 +181,7 @@ func TestTheSourceStaysProtectedInAnOutage(t *testing.T) {
 					assert.NoError(t, err)
 				})
 			}
-			w.eventually("the source is at its limit", func() bool {
+			poll.Await(w, "the source is at its limit", func() bool {
 				return arrived.Load() == callers && source.inside.Load() >= int64(tc.crest)
 			})
 			close(source.open)
@@ -200,7 +201,7 @@ func TestServeDuringOutage(t *testing.T) {
 	w.must(w.primaryOf(0).Kill(t.Context()))
 	loads := w.loads.Load()
 
-	w.eventually("the fence has lapsed", func() bool { return p.read(0).Outcome != fencecache.OutcomeHit })
+	poll.Await(w, "the fence has lapsed", func() bool { return p.read(0).Outcome != fencecache.OutcomeHit })
 	result := p.read(0)
 	assert.Equal(t, fencecache.OutcomeOutageCopy, result.Outcome)
 	assert.Equal(t, fencecache.TierLocal, result.Tier)
@@ -210,7 +211,7 @@ func TestServeDuringOutage(t *testing.T) {
 	require.Error(t, p.Invalidate(t.Context(), 1))
 	assert.Equal(t, fencecache.OutcomeBypassed, p.read(1).Outcome, "the pod's own invalidation counts")
 
-	w.eventually("the stated time is over", func() bool { return p.read(0).Outcome == fencecache.OutcomeBypassed })
+	poll.Await(w, "the stated time is over", func() bool { return p.read(0).Outcome == fencecache.OutcomeBypassed })
 	w.must(w.servers.Heal(t.Context()))
-	w.eventually("caching has resumed", func() bool { return p.read(0).Outcome == fencecache.OutcomeHit })
+	poll.Await(w, "caching has resumed", func() bool { return p.read(0).Outcome == fencecache.OutcomeHit })
 }

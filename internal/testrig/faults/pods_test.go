@@ -17,6 +17,7 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/coordination"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
@@ -125,7 +126,7 @@ func TestAStoppedPodServesNothingOld(t *testing.T) {
 			w := newWorld(t, servers)
 			c, writer := w.spawn(), w.open()
 			writer.warm(0)
-			w.eventually("the child has a copy", func() bool { return c.ask("read") == "1 local false" })
+			poll.Await(w, "the child has a copy", func() bool { return c.ask("read") == "1 local false" })
 
 			c.stop()
 			writer.write(announce, 0)

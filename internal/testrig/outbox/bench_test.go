@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 	"github.com/fencecache/fencecache/outbox"
 )
@@ -51,7 +52,7 @@ func BenchmarkCommitToFresh(b *testing.B) {
 	var times []time.Duration
 	for cents := int64(10001); b.Loop(); cents++ {
 		for _, p := range pods {
-			w.await("the pod has a copy", func() bool { return p.fetch(1).Tier == fencecache.TierLocal })
+			poll.Await(w.tb, "the pod has a copy", func() bool { return p.fetch(1).Tier == fencecache.TierLocal })
 		}
 		start := time.Now()
 		w.exec("UPDATE prices SET cents = $1 WHERE id = 1", cents)
@@ -93,7 +94,7 @@ func BenchmarkDrain(b *testing.B) {
 		fill(relayRows)
 		start := time.Now()
 		stop := p.relay(outbox.Config{})
-		w.await("it is drained", func() bool {
+		poll.Await(w.tb, "it is drained", func() bool {
 			return len(query[int64](w, "SELECT id FROM fencecache_outbox ORDER BY id DESC LIMIT 1")) == 0
 		})
 		relayTime += time.Since(start)

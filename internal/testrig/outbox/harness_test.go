@@ -18,14 +18,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 	"github.com/fencecache/fencecache/outbox"
 )
 
 const (
 	secret = "0123456789abcdef-outbox"
-	// patience tells "happens" from "never happens" on a busy machine.
-	patience = 20 * time.Second
 	// never is a TTL or an interval that no test outlasts.
 	never = time.Hour
 )
@@ -56,6 +55,11 @@ func newWorld(tb testing.TB) *world {
 func newWorldOn(tb testing.TB, redisURL, postgresURL string) *world {
 	tb.Helper()
 	w := &world{tb: tb, redisURL: redisURL, postgres: postgresURL, namespace: newNamespace(), logs: &logs{}}
+	tb.Cleanup(func() {
+		if tb.Failed() {
+			tb.Logf("the log:\n%s", w.logs)
+		}
+	})
 	w.db = w.connect(nil)
 	table, err := outbox.TableSQL("")
 	require.NoError(tb, err)
@@ -115,16 +119,9 @@ func (w *world) rowsWhere(condition string) int {
 	return query[int](w, "SELECT count(*) FROM fencecache_outbox WHERE "+condition)[0]
 }
 
-func (w *world) await(what string, done func() bool) {
-	w.tb.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
-		require.True(w.tb, time.Now().Before(deadline), "waiting until %s; the log:\n%s", what, w.logs)
-	}
-}
-
 func (w *world) awaitRows(want int, condition string) {
 	w.tb.Helper()
-	w.await(fmt.Sprintf("%d rows have %s", want, condition), func() bool { return w.rowsWhere(condition) == want })
+	poll.Await(w.tb, fmt.Sprintf("%d rows have %s", want, condition), func() bool { return w.rowsWhere(condition) == want })
 }
 
 func (w *world) awaitDrained() {
@@ -136,7 +133,7 @@ const listeners = `FROM pg_stat_activity WHERE datname = current_database() AND 
 
 func (w *world) awaitListener() {
 	w.tb.Helper()
-	w.await("the relay listens", func() bool { return len(query[int](w, "SELECT pid "+listeners)) > 0 })
+	poll.Await(w.tb, "the relay listens", func() bool { return len(query[int](w, "SELECT pid "+listeners)) > 0 })
 }
 
 func (w *world) triggerSQL(trigger outbox.Trigger) string {
@@ -234,7 +231,7 @@ func (p *pod) price(id int64) int64 { return p.fetch(id).Value }
 func (w *world) awaitCached(id, cents int64, pods ...*pod) {
 	w.tb.Helper()
 	for _, p := range pods {
-		w.await(fmt.Sprintf("price %d is cached as %d", id, cents), func() bool {
+		poll.Await(w.tb, fmt.Sprintf("price %d is cached as %d", id, cents), func() bool {
 			result := p.fetch(id)
 			return result.Value == cents && result.Tier != fencecache.TierSource
 		})
@@ -276,5 +273,5 @@ func (l *logs) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, ni
 
 func (w *world) awaitLog(text string) {
 	w.tb.Helper()
-	w.await("the log says "+text, func() bool { return strings.Contains(w.logs.String(), text) })
+	poll.Await(w.tb, "the log says "+text, func() bool { return strings.Contains(w.logs.String(), text) })
 }

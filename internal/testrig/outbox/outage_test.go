@@ -13,6 +13,7 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/internal/lib/keys"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 	"github.com/fencecache/fencecache/outbox"
 )
@@ -32,7 +33,7 @@ func pausedWrite(w *world, redis *testserver.Node, write func(*pod)) time.Durati
 	require.NoError(tb, redis.Freeze(tb.Context()))
 	// With its breaker open a client sends nothing that Redis could run when it resumes.
 	for _, p := range pods {
-		w.await("the pod notices", func() bool { return p.fetch(2).Outcome == fencecache.OutcomeBypassed })
+		poll.Await(w.tb, "the pod notices", func() bool { return p.fetch(2).Outcome == fencecache.OutcomeBypassed })
 	}
 	write(pods[0])
 	w.awaitLog("outbox rows are waiting for Redis")
@@ -121,7 +122,7 @@ func (tx doomedTx) Commit(ctx context.Context) error {
 	if err == nil {
 		err = self.Kill()
 	}
-	time.Sleep(patience)
+	time.Sleep(poll.Patience)
 	return err
 }
 

@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/outbox"
 )
 
@@ -96,7 +97,7 @@ func TestSeveralRelaysTakeEachRowOnce(t *testing.T) {
 	}
 	w.awaitDrained()
 	var applied float64
-	w.await("the relays have counted", func() bool {
+	poll.Await(t, "the relays have counted", func() bool {
 		applied = 0
 		for _, m := range meters {
 			applied += m.read(t)["rows applied"]
@@ -177,7 +178,7 @@ func TestBadAndNewerRowsStayVisibleAndBlockNothing(t *testing.T) {
 	require.EqualValues(t, 12000, p.price(1))
 	require.Equal(t, 6, w.rowsWhere("retry_at = 'infinity' AND attempts = 1"))
 	require.Equal(t, 1, w.rowsWhere("format = 2 AND attempts = 0"))
-	w.await("the relay has counted", func() bool { got := m.read(t); return got["rows applied"] == 1 && got["listening"] == 1 })
+	poll.Await(t, "the relay has counted", func() bool { got := m.read(t); return got["rows applied"] == 1 && got["listening"] == 1 })
 	metrics := m.read(t)
 	require.Subset(t, metrics, map[string]float64{"rows bad": 6, "backlog bad": 6, "backlog newer_format": 1, "backlog pending": 0})
 	require.GreaterOrEqual(t, metrics["lag"], 60.0)
@@ -214,7 +215,7 @@ func TestNamespacesShareATable(t *testing.T) {
 	theirs.enqueue(outbox.Keys(theirs.prices, 1, 2))
 	ours.enqueue(outbox.Keys(ours.prices, 1))
 	ours.relay(outbox.Config{})
-	w.await("ours are drained", func() bool {
+	poll.Await(t, "ours are drained", func() bool {
 		backlog, err := ours.box.Backlog(t.Context(), w.db)
 		return assert.NoError(t, err) && backlog == outbox.Backlog{}
 	})
@@ -237,7 +238,7 @@ func TestRelayGoesOnAfterABatchThatWasCutShort(t *testing.T) {
 	} {
 		w.exec("INSERT INTO fencecache_outbox (namespace, region, kind, key) SELECT $1, 'price', "+rows, w.namespace)
 		// Nothing wakes this relay.
-		stop := p.relayOn(w.tapped("LISTEN", loseRequest), outbox.Config{PollInterval: never, ClaimTimeout: patience})
+		stop := p.relayOn(w.tapped("LISTEN", loseRequest), outbox.Config{PollInterval: never, ClaimTimeout: poll.Patience})
 		w.awaitDrained()
 		stop()
 	}
@@ -262,7 +263,7 @@ func TestRelayFailsForWhatWaitingCannotCure(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	p := w.pod()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), poll.Patience)
 	defer cancel()
 	require.ErrorContains(t, p.outbox(outbox.Config{Table: "missing"}).Relay(ctx, w.db), "create it with outbox.TableSQL")
 	require.NoError(t, p.client.Close())
@@ -273,7 +274,7 @@ func TestRelayWithoutARightFailsOnAnEmptyTable(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	p := w.pod()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), poll.Patience)
 	defer cancel()
 	for i, rights := range []string{"SELECT, UPDATE", "SELECT, DELETE", "UPDATE, DELETE", "SELECT, DELETE, UPDATE (attempts)"} {
 		_, pool := w.role(fmt.Sprint("relay", i), "GRANT "+rights+" ON fencecache_outbox")

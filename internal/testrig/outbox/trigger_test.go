@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/outbox"
 )
 
@@ -241,7 +242,7 @@ func TestAwkwardNamesStayNames(t *testing.T) {
 	p.box = p.outbox(outbox.Config{Table: box})
 	p.enqueue(outbox.Tags("t"))
 	p.relay(outbox.Config{Table: box})
-	w.await("it is drained", func() bool { return query[int](w, "SELECT count(*) FROM "+box)[0] == 0 })
+	poll.Await(t, "it is drained", func() bool { return query[int](w, "SELECT count(*) FROM "+box)[0] == 0 })
 }
 
 func TestEachRoleNeedsOnlyItsDocumentedRights(t *testing.T) {

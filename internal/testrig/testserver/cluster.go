@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/testdata"
 )
 
@@ -45,7 +46,7 @@ func (cluster) form(ctx context.Context, d *Deployment, ports []int) error {
 			return err
 		}
 		replica := d.nodes[clusterPrimaries+i]
-		err = poll(ctx, settleTimeout, func(ctx context.Context) error { return replica.exec(ctx, "CLUSTER", "REPLICATE", id) })
+		err = poll.Until(ctx, poll.Patience, func(ctx context.Context) error { return replica.exec(ctx, "CLUSTER", "REPLICATE", id) })
 		if err != nil {
 			return err
 		}

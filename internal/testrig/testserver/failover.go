@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 const (
@@ -39,7 +41,7 @@ func (d *Deployment) Promote(ctx context.Context, replica *Node) error {
 // WaitPromoted waits until a node is a primary and every running Cluster node or sentinel says so, as after its
 // primary was killed. The old primary may not have stepped down yet.
 func (d *Deployment) WaitPromoted(ctx context.Context, node *Node) error {
-	if err := poll(ctx, settleTimeout, func(ctx context.Context) error { return d.checkPrimary(ctx, node) }); err != nil {
+	if err := poll.Until(ctx, poll.Patience, func(ctx context.Context) error { return d.checkPrimary(ctx, node) }); err != nil {
 		return err
 	}
 	d.promotedAt.Store(new(time.Now()))
@@ -51,7 +53,7 @@ func (d *Deployment) promote(ctx context.Context, replica *Node, force bool) (er
 		if err = d.topology.requestFailover(ctx, d, replica, force); err != nil {
 			break
 		}
-		if err = poll(ctx, failoverTimeout, replica.checkPrimaryRole); err == nil {
+		if err = poll.Until(ctx, failoverTimeout, replica.checkPrimaryRole); err == nil {
 			return d.WaitPromoted(ctx, replica)
 		}
 	}

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 // WaitHealthy waits until every node answers, all agree on roles and slots, and each replica has what its primary had
 // when the call began. It repairs nothing, and gives up after 30 s.
 func (d *Deployment) WaitHealthy(ctx context.Context) error {
-	if err := poll(ctx, settleTimeout, d.checkHealth); err != nil {
+	if err := poll.Until(ctx, poll.Patience, d.checkHealth); err != nil {
 		return fmt.Errorf("wait until healthy: %w", err)
 	}
 	return nil
@@ -29,7 +31,7 @@ func (d *Deployment) Heal(ctx context.Context) error {
 	if d.Options.Topology != Standalone {
 		for _, node := range d.nodes {
 			// A sentinel that changes a node's role drops its clients, Admin among them.
-			if err := poll(ctx, settleTimeout, node.Reconnect); err != nil {
+			if err := poll.Until(ctx, poll.Patience, node.Reconnect); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/redis/rueidis"
+
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 // Slot returns the Cluster slot of a key.
@@ -85,7 +87,7 @@ func (m *Migration) Finish(ctx context.Context) error {
 			return err
 		}
 	}
-	return poll(ctx, settleTimeout, func(ctx context.Context) error {
+	return poll.Until(ctx, poll.Patience, func(ctx context.Context) error {
 		_, err := m.deployment.agreedShards(ctx)
 		return err
 	})

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/redis/rueidis"
+
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 type nodeState int
@@ -94,7 +96,7 @@ func (n *Node) Start(ctx context.Context) error {
 	if err := n.move(ctx, down, running, n.process.start); err != nil {
 		return err
 	}
-	if err := poll(ctx, settleTimeout, n.ping); err != nil {
+	if err := poll.Until(ctx, poll.Patience, n.ping); err != nil {
 		return err
 	}
 	if n.onStart == nil {

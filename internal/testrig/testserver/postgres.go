@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
 var postgresImage = image{"FENCECACHE_TEST_POSTGRES_IMAGE", "postgres:15"}
@@ -57,7 +59,7 @@ func (p *Postgres) start(ctx context.Context, opts PostgresOptions) (err error) 
 	if _, err := p.container.run(ctx, fmt.Sprintf(postgresScript, p.container.bindIP, ports[0], workDir)); err != nil {
 		return err
 	}
-	if err := poll(ctx, settleTimeout, func(ctx context.Context) error { return p.exec(ctx, "SELECT 1") }); err != nil {
+	if err := poll.Until(ctx, poll.Patience, func(ctx context.Context) error { return p.exec(ctx, "SELECT 1") }); err != nil {
 		return p.container.explain(ctx, err)
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"net"
 	"strings"
 
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/testdata"
 )
 
@@ -102,7 +103,7 @@ func (sentinel) requestFailover(ctx context.Context, d *Deployment, _ *Node, _ b
 	if err != nil {
 		return err
 	}
-	return poll(ctx, settleTimeout, func(ctx context.Context) error {
+	return poll.Until(ctx, poll.Patience, func(ctx context.Context) error {
 		return observer.exec(ctx, "SENTINEL", "FAILOVER", MasterSet)
 	})
 }

@@ -1,97 +1,22 @@
 package conformance
 
 import (
-	"context"
-	"errors"
+	"slices"
 	"strconv"
-	"testing"
+	"strings"
 	"time"
 
 	"github.com/redis/rueidis"
 	"github.com/stretchr/testify/require"
 
-	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/lib/conn"
 	"github.com/fencecache/fencecache/internal/lib/envelope"
 	"github.com/fencecache/fencecache/internal/lib/fence"
 	"github.com/fencecache/fencecache/internal/lib/keys"
 )
 
-// hangsAfter tells a wait that is bounded from one that is not.
-const hangsAfter = 30 * time.Second
-
-var errSourceFailed = errors.New("the source failed")
-
-func failingLoad(context.Context, int64) (product, error) { return product{}, errSourceFailed }
-
-// pricedSource has product 1 at 10000.
-func pricedSource() *source {
-	db := newSource()
-	db.commit(1, 10000)
-	return db
-}
-
-func mustArrive[T any](t *testing.T, from <-chan T) T {
-	t.Helper()
-	select {
-	case got := <-from:
-		return got
-	case <-time.After(hangsAfter):
-		require.FailNow(t, "nothing arrived")
-		panic("unreachable")
-	}
-}
-
-func mustBecome(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(hangsAfter); !holds(); time.Sleep(2 * time.Millisecond) {
-		require.True(t, time.Now().Before(deadline), "still waiting until %s", what)
-	}
-}
-
-// mustGive waits for a read and checks its price and outcome.
-func mustGive(t *testing.T, read <-chan fetched, price int64, outcome fencecache.Outcome) fetched {
-	t.Helper()
-	got := mustArrive(t, read)
-	require.NoError(t, got.err)
-	require.Equal(t, price, got.Value.Price)
-	require.Equal(t, outcome.String(), got.Outcome.String())
-	return got
-}
-
-// heldRead is a read whose loader has read its row and waits.
-type heldRead struct {
-	*slowLoad
-	answer <-chan fetched
-}
-
-func holdRead(t *testing.T, r *products, id int64, db *source) heldRead {
-	t.Helper()
-	slow := db.slow()
-	answer := fetchAsync(t.Context(), r, id, slow.load)
-	mustArrive(t, slow.read)
-	return heldRead{slow, answer}
-}
-
-func (h heldRead) finish() <-chan fetched {
-	close(h.resume)
-	return h.answer
-}
-
-// fillTheSeats starts one more read than a load has seats left for. The refusal
-// of one shows that the others have joined; their answers come on the channel.
-func fillTheSeats(t *testing.T, r *products, id int64, seats int) <-chan fetched {
-	t.Helper()
-	answers := make(chan fetched, seats+1)
-	for range seats + 1 {
-		go func() { answers <- <-fetchAsync(t.Context(), r, id, failingLoad) }()
-	}
-	require.ErrorIs(t, mustArrive(t, answers).err, fencecache.ErrTooManyWaiters)
-	return answers
-}
-
-func productStats(client *fencecache.Client) fencecache.RegionStats {
-	return client.Stats().Regions["product"]
-}
+// entryMark is in the Redis key of every entry.
+const entryMark = ":hv1:"
 
 // redisKey is one key as an operator with redis-cli sees it.
 type redisKey struct {
@@ -109,6 +34,32 @@ func (e *env) keysOfProduct(id int64) [4]redisKey {
 }
 
 func (e *env) productEntry(id int64) redisKey { return e.keysOfProduct(id)[0] }
+
+// keysMatching returns the namespace's keys that end in a glob pattern.
+func (e *env) keysMatching(pattern string) (found []redisKey) {
+	e.t.Helper()
+	primaries, err := e.Primaries(e.t.Context())
+	require.NoError(e.t, err)
+	var names []string
+	for _, node := range primaries {
+		require.NoError(e.t, conn.Scan(e.t.Context(), node.Admin, e.namespace+"*"+pattern, func(page []string) error {
+			names = append(names, page...)
+			return nil
+		}))
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) { // SCAN may repeat a key
+		found = append(found, redisKey{e, name})
+	}
+	return found
+}
+
+func (e *env) onlyEntry() redisKey {
+	e.t.Helper()
+	entries := e.keysMatching(entryMark + strings.Repeat("?", 32))
+	require.Len(e.t, entries, 1)
+	return entries[0]
+}
 
 func (k redisKey) do(command string, args ...string) rueidis.RedisResult {
 	t := k.e.t
