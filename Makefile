@@ -1,6 +1,6 @@
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: test chaos lint bench demo tidy
+.PHONY: test chaos lint bench demo tidy pin
 
 # Runs every test, on real servers where Docker can start them, and lists what it had to skip.
 # The pattern "work" is every package of every module in go.work.
@@ -31,3 +31,7 @@ demo:
 # Use this in place of "go mod tidy", which would fetch the pinned versions of this project's own modules.
 tidy:
 	bash .ci/tidy
+
+# Points the CLI and the outbox at the current library, in commits of its own. Run it last, on main.
+pin:
+	bash .ci/pin

@@ -1,9 +1,9 @@
 # shellcheck shell=bash
 # What the scripts that manage the modules share. Sourcing it moves to the top of the checkout.
 set -euo pipefail
+shopt -s inherit_errexit
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-readonly checkout=$PWD
 readonly library=github.com/fencecache/fencecache
 
 # The directories of the modules, each after those that it requires.
@@ -11,7 +11,11 @@ readonly modules=(. outbox internal/testrig cmd/fencecache examples bench)
 
 scratch=$(mktemp -d)
 readonly scratch
-trap 'chmod -R u+w "$scratch" && rm -rf "$scratch"' EXIT
+remove_scratch() {
+	chmod -R u+w "$scratch" # a module cache is read-only
+	rm -rf "$scratch"
+}
+trap remove_scratch EXIT
 
 # These scripts look at each module as its users do, without the workspace.
 export GOWORK=off
@@ -38,19 +42,7 @@ local_modfile() {
 	cp "$1/go.mod" "$copy"
 	cp "$1/go.sum" "$scratch/local.sum"
 	for dir in "${modules[@]}"; do
-		[[ $dir == "$1" ]] || go mod edit -replace "$(module_path "$dir")=$checkout/$dir" "$copy"
+		[[ $dir == "$1" ]] || go mod edit -replace "$(module_path "$dir")=$PWD/$dir" "$copy"
 	done
 	echo "$copy"
-}
-
-# as_user COMMAND... runs a command for which this project's repository is HEAD and its ancestors, with no tags and no
-# other branches. The module cache is a temporary one, filled from the real one, so that no earlier download can stand
-# in for a commit that is gone.
-as_user() {
-	local repository=$scratch/repository.git
-	git init --quiet --bare --initial-branch=main "$repository"
-	git -C "$repository" fetch --quiet --no-tags "$checkout" +HEAD:refs/heads/main
-	GOPROXY="file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)" GOMODCACHE=$scratch/modcache \
-		GOPRIVATE=$library GONOPROXY=$library GONOSUMDB=$library GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=1 \
-		GIT_CONFIG_KEY_0="url.file://$repository.insteadOf" GIT_CONFIG_VALUE_0="https://$library" "$@"
 }
