@@ -3,6 +3,7 @@ package codec_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -23,10 +24,19 @@ func BenchmarkDefault(b *testing.B) {
 	benchmark(b, "string", codec.Default[string], strings.Repeat("x", 250))
 	benchmark(b, "struct", codec.Default[product], sampleProduct())
 	benchmark(b, "nested", codec.Default[listing], sampleListing())
+	benchmark(b, "local", codec.Default[product], localProduct())
+	benchmark(b, "any", codec.Default[map[string]any], map[string]any{"seats": 5, "plan": "pro", "flags": []any{true, 1.5}})
+}
+
+func localProduct() product {
+	p := sampleProduct()
+	p.Updated = time.Now()
+	return p
 }
 
 func BenchmarkJSON(b *testing.B) {
 	benchmark(b, "struct", codec.JSON[product], sampleProduct())
+	benchmark(b, "local", codec.JSON[product], localProduct())
 }
 
 func benchmark[V any](b *testing.B, name string, newCodec constructor[V], value V) {

@@ -38,7 +38,7 @@ func must[T any](value T, err error) T {
 }
 
 // standInAt returns a pointer to the value at p, as the library should see it.
-func (v *view) standInAt(p unsafe.Pointer) any { return reflect.NewAt(v.standIn, p).Interface() }
+func (v *view) standInAt(p unsafe.Pointer) any { return v.standInPointer.at(p) }
 
 func (v *view) valueAt(p unsafe.Pointer) reflect.Value { return reflect.NewAt(v.typ, p).Elem() }
 
@@ -74,6 +74,8 @@ func (v *view) eachHole(p unsafe.Pointer, visit func(*view, unsafe.Pointer) erro
 type itemWriter struct {
 	data []byte
 	open map[openHole]struct{}
+	// zoned is whether a marshaler has written a time that needs a zone list.
+	zoned bool
 }
 
 type openHole struct {
@@ -86,21 +88,40 @@ type openHole struct {
 const cycleSearchDepth = 16
 
 func (w *itemWriter) write(v *view, p unsafe.Pointer, depth int) error {
-	item, err := cborEncoder.Marshal(v.standInAt(p))
-	if err != nil {
+	if err := w.writeItem(v.standInAt(p)); err != nil || !v.hasHoles() {
 		return err
 	}
+	return v.eachHole(p, func(hole *view, p unsafe.Pointer) error { return w.writeHole(hole, p, depth+1) })
+}
+
+func (w *itemWriter) writeItem(value any) error {
+	item, err := cborEncoder.Marshal(value)
 	if w.data == nil {
 		w.data = item
 	} else {
 		w.data = append(w.data, item...)
 	}
-	return v.eachHole(p, func(hole *view, p unsafe.Pointer) error { return w.writeHole(hole, p, depth+1) })
+	return err
+}
+
+// writeMarshaled handles the holes that have no holes of their own.
+func (w *itemWriter) writeMarshaled(hole *view, value reflect.Value) error {
+	if hole.check != nil {
+		zoned, err := hole.check(value)
+		if w.zoned = w.zoned || zoned; err != nil || hole.blob == nil {
+			return err
+		}
+	}
+	data, err := hole.blob.encode(value)
+	if err != nil {
+		return err
+	}
+	return w.writeItem(data)
 }
 
 func (w *itemWriter) writeHole(hole *view, p unsafe.Pointer, depth int) error {
-	if hole.check != nil {
-		return hole.check(hole.valueAt(p))
+	if hole.check != nil || hole.blob != nil {
+		return w.writeMarshaled(hole, hole.valueAt(p))
 	}
 	if depth > cycleSearchDepth {
 		id := openHole{hole, p}
@@ -108,13 +129,16 @@ func (w *itemWriter) writeHole(hole *view, p unsafe.Pointer, depth int) error {
 			id.at = hole.valueAt(p).UnsafePointer()
 		}
 		if _, cyclic := w.open[id]; cyclic || depth > maxDepth {
-			return errTooDeep
+			return tooDeep(maxDepth)
 		}
 		if w.open == nil {
 			w.open = map[openHole]struct{}{}
 		}
 		w.open[id] = struct{}{}
 		defer delete(w.open, id)
+	}
+	if hole.dynamic {
+		return w.writeAny(hole, p, depth)
 	}
 	if hole.target != nil {
 		return w.write(hole.target, p, depth)
@@ -162,21 +186,42 @@ type itemReader struct {
 	rest []byte
 }
 
-func (r *itemReader) read(v *view, p unsafe.Pointer, depth int) (err error) {
+func (r *itemReader) read(v *view, p unsafe.Pointer, depth int) error {
 	if depth > maxDepth {
-		return errTooDeep
+		return tooDeep(maxDepth)
 	}
-	if r.rest, err = cborDecoder.UnmarshalFirst(r.rest, v.standInAt(p)); err != nil {
+	if err := r.readItem(v.standInAt(p)); err != nil || !v.hasHoles() {
 		return err
 	}
 	return v.eachHole(p, func(hole *view, p unsafe.Pointer) error { return r.readHole(hole, p, depth+1) })
 }
 
-func (r *itemReader) readHole(hole *view, p unsafe.Pointer, depth int) error {
-	if hole.check != nil {
+func (r *itemReader) readItem(into any) (err error) {
+	r.rest, err = cborDecoder.UnmarshalFirst(r.rest, into)
+	return err
+}
+
+// lastBytes returns nil unless all that is left is one byte string.
+func (r *itemReader) lastBytes() (data []byte) {
+	if cborDecoder.Unmarshal(r.rest, &data) != nil {
 		return nil
 	}
-	if hole.target != nil {
+	return data
+}
+
+func (r *itemReader) readHole(hole *view, p unsafe.Pointer, depth int) error {
+	switch {
+	case hole.blob != nil:
+		var data []byte
+		if err := r.readItem(&data); err != nil {
+			return err
+		}
+		return hole.blob.decode(data, hole.valueAt(p))
+	case hole.check != nil:
+		return nil
+	case hole.dynamic:
+		return r.readAny(p, depth)
+	case hole.target != nil:
 		return r.read(hole.target, p, depth)
 	}
 	pairs := reflect.New(hole.entries.typ).Elem()

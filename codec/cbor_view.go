@@ -2,7 +2,6 @@ package codec
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -15,13 +14,14 @@ import (
 // each of which loses data. So it gets a stand-in: a type with the same memory
 // layout, but with no methods, embedding or tags of the user's.
 //
-// Two things have no stand-in: a type within itself, which reflect cannot
-// build, and a map whose keys or elements need one, since a map cannot be read
-// as another type. They are holes in their CBOR item, and follow it as items of
-// their own.
+// Some things have no stand-in: a type within itself, which reflect cannot
+// build; a map whose keys or elements need one, since a map cannot be read as
+// another type; an any; and a blob. They are holes in their CBOR item, and
+// follow it as items of their own.
 type view struct {
-	typ, standIn reflect.Type
-	shape        string
+	typ, standIn   reflect.Type
+	standInPointer nilPointer
+	shape          string
 
 	nullable  bool // it can be written as CBOR null
 	recursive bool // it holds a hole for a recursive type
@@ -30,9 +30,12 @@ type view struct {
 	target  *view // a recursive type
 	entries *view // a map, as a slice of key and element pairs
 	key     *view // the key of those pairs
+	blob    *blob
+	dynamic bool   // an any
+	path    string // of that any
 
-	// Set for a type whose marshaler is not trusted. It is found as a hole is, but has no item.
-	check func(reflect.Value) error
+	// Set for a marshaler that needs one. It is found as a hole is, but has no item of its own.
+	check roundTripCheck
 
 	// Set where there are holes further in.
 	elem   *view
@@ -44,7 +47,9 @@ type fieldView struct {
 	*view
 }
 
-func (v *view) isHole() bool { return v.target != nil || v.entries != nil || v.check != nil }
+func (v *view) isHole() bool {
+	return v.target != nil || v.entries != nil || v.blob != nil || v.dynamic || v.check != nil
+}
 
 func (v *view) hasHoles() bool { return v.isHole() || v.elem != nil || v.fields != nil }
 
@@ -66,23 +71,25 @@ var positional = reflect.StructField{
 
 const skipped reflect.StructTag = `cbor:"-"`
 
-// viewOf returns the view of t and its whole shape.
-func viewOf(t reflect.Type) (*view, string, error) {
-	b := viewBuilder{views: map[reflect.Type]*view{}}
-	root, err := b.view(t, t.String())
-	if err != nil {
-		return nil, "", err
-	}
+type viewBuilder struct {
+	views     map[reflect.Type]*view // standIn is nil while one is being built
+	targets   []*view
+	delegated values.Resets // what lies under marshalers
+
+	// concreteOnly refuses the ways that rank below a CBOR, binary or text
+	// marshaler: anys, messages, unexported fields and JSON marshalers.
+	concreteOnly bool
+}
+
+func newViewBuilder() *viewBuilder { return &viewBuilder{views: map[reflect.Type]*view{}} }
+
+// wholeShape is that of root, and those of the recursive types that it refers to.
+func (b *viewBuilder) wholeShape(root *view) string {
 	shapes := []string{root.shape}
 	for i, target := range b.targets {
 		shapes = append(shapes, fmt.Sprintf("@%d=%s", i, target.shape))
 	}
-	return root, strings.Join(shapes, " "), nil
-}
-
-type viewBuilder struct {
-	views   map[reflect.Type]*view // standIn is nil while one is being built
-	targets []*view
+	return strings.Join(shapes, " ")
 }
 
 func (b *viewBuilder) view(t reflect.Type, path string) (*view, error) {
@@ -101,24 +108,11 @@ func (b *viewBuilder) view(t reflect.Type, path string) (*view, error) {
 	if t.Name() != "" { // Every cycle of types passes through a named one.
 		b.views[t] = v
 	}
-
-	// Fields come first: a marshaler is often meant for display, and may round
-	// or redact.
-	methods := firstPair(t, cborMethods, binaryMethods, textMethods)
-	if methods == nil {
-		return v, b.fill(v, path)
+	if err := b.choose(v, path); err != nil {
+		return nil, err
 	}
-	before := viewBuilder{maps.Clone(b.views), b.targets}
-	if b.fill(v, path) == nil {
-		return v, nil
-	}
-	*b = before
-	shape, err := methods.shape(t, path)
-	*v = view{typ: t, standIn: t, shape: shape, nullable: methods == cborMethods}
-	if !trusted(t) {
-		v.check = roundTrip(path, "mend the marshaler, or write a Codec", cborEncoder.Marshal, cborDecoder.Unmarshal)
-	}
-	return v, err
+	v.standInPointer = nilPointerTo(v.standIn)
+	return v, nil
 }
 
 func (b *viewBuilder) holeFor(target *view) *view {
@@ -145,6 +139,11 @@ func (b *viewBuilder) fill(v *view, path string) error {
 	case values.IsTime(v.typ):
 		v.standIn, v.shape = reflect.TypeFor[instant](), "time"
 		return nil
+	case kind == reflect.Interface && v.typ.NumMethod() == 0 && !b.concreteOnly:
+		v.standIn, v.shape, v.dynamic, v.path = hole(v.typ), "any", true, path
+		return nil
+	case kind == reflect.Pointer && values.IsMessage(v.typ.Elem()):
+		return b.fillMessage(v, path)
 	case kind == reflect.Struct:
 		return b.fillStruct(v, path)
 	case kind == reflect.Map:
@@ -185,10 +184,10 @@ func (b *viewBuilder) fillStruct(v *view, path string) error {
 	members := make([]*view, v.typ.NumField())
 	for i := range members {
 		field := v.typ.Field(i)
-		if holdsNoData(field) {
+		if holdsNoData(field) || values.Omitted(field) {
 			continue
 		}
-		if isHidden(field) {
+		if isPrivate(field) && (b.concreteOnly || !isPlainData(v.typ)) {
 			return refuseUnexported(path + "." + field.Name)
 		}
 		var err error
@@ -241,6 +240,7 @@ func (b *viewBuilder) fillMap(v *view, path string) error {
 	pair.combine([]*view{key, elem})
 	v.key, v.entries = key, &view{typ: reflect.SliceOf(pair.typ)}
 	v.entries.contain(pair)
+	v.entries.standInPointer = nilPointerTo(v.entries.standIn)
 	v.standIn, v.shape, v.recursive = hole(v.typ), "pairs["+key.shape+"]"+elem.shape, pair.recursive
 	return nil
 }

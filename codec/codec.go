@@ -12,13 +12,16 @@ type Codec[V any] interface {
 	// Decode is the inverse of Encode. It must neither keep nor change data.
 	Decode(data []byte) (V, error)
 
-	// Clone returns a copy that shares no mutable memory with value. It is
-	// only given values that Encode accepted or Decode returned.
+	// Clone returns a copy that shares no mutable memory with value, and equals
+	// what Decode would make of its bytes. The caller of a miss gets it, so
+	// that a miss and a hit look the same: the built-in codecs zero the fields
+	// tagged cache:"-" and drop monotonic clock readings. It is only given
+	// values that Encode accepted or Decode returned.
 	Clone(value V) V
 
 	// Shape names the format and the structure of V. Bytes written under one
 	// shape are never given to a codec with another, so it must change
 	// whenever old bytes would decode wrongly, and be equal in every process
-	// otherwise.
+	// otherwise. [ShapeOf] describes the structure.
 	Shape() string
 }

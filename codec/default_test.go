@@ -42,9 +42,9 @@ func TestStringsAndBytesAreStoredAsTheyAre(t *testing.T) {
 	require.Equal(t, []byte("abc"), stored)
 }
 
-func TestDefaultIgnoresTags(t *testing.T) {
+func TestDefaultIgnoresTheTagsOfFormats(t *testing.T) {
 	type user struct {
-		Hash   string         `json:"-"`
+		Hash   string         `json:"-" cache:"keep"`
 		Note   string         `cbor:"-"`
 		Roles  []string       `json:"roles,omitempty"`
 		Limits map[string]int `json:"limits,omitempty"`
@@ -134,7 +134,7 @@ func TestDefaultKeepsCommonTypes(t *testing.T) {
 func TestDefaultKeepsMapKeys(t *testing.T) {
 	type cell struct {
 		Row int
-		Col string `json:"-"`
+		Col string `json:"-" cache:"keep"`
 	}
 	keeps(t, map[cell]bool{{1, "a"}: true, {1, "b"}: false})
 	keeps(t, map[uuid.UUID]struct{}{uuid.New(): {}})
@@ -178,8 +178,7 @@ func TestDefaultRefusesWhatItWouldLose(t *testing.T) {
 	type order struct{ Lines []line }
 	_ = line{}.cost
 	requireRefused(t, codec.Default[order], "order.Lines[].cost", "export it")
-	requireRefused(t, codec.Default[struct{ Extra map[string]any }], ".Extra[]", "concrete type")
-	requireRefused(t, codec.Default[struct{ Err error }], ".Err", "interface")
+	requireRefused(t, codec.Default[struct{ Err error }], ".Err", "concrete type")
 	requireRefused(t, codec.Default[struct{ F func() }], ".F", "func")
 	requireRefused(t, codec.Default[chan int], "chan")
 	requireRefused(t, codec.Default[struct{ sync.Mutex }], ".Mutex.", "unexported")
@@ -187,7 +186,7 @@ func TestDefaultRefusesWhatItWouldLose(t *testing.T) {
 	requireRefused(t, codec.Default[map[time.Time]int], "[key]", "Unix")
 	requireRefused(t, codec.Default[*big.Float], "precision")
 	requireRefused(t, codec.Default[struct{ big.Float }], "precision")
-	requireRefused(t, codec.Default[*timestamppb.Timestamp], "protocodec.New")
+	requireRefused(t, codec.Default[[]*timestamppb.Timestamp], `import _ "github.com/fencecache/fencecache/codec/protocodec"`)
 	requireRefused(t, codec.Default[struct{ *token }], "embedded")
 	requireRefused(t, codec.Default[struct {
 		time.Time

@@ -19,7 +19,7 @@ func ExampleDefault() {
 	fmt.Println(err)
 	// Output:
 	// cbor/1 {Name:string,Sizes:[]int}
-	// codec: unsupported type: struct { cost int }.cost is unexported and would be lost: export it, give its struct a marshaler and an unmarshaler, or write a Codec
+	// codec: unsupported type: struct { cost int }.cost is unexported and would be lost: export it, give its struct a marshaler and an unmarshaler, tag it cache:"-" to leave it out, or write a Codec
 }
 
 type urlCodec struct{}
@@ -34,4 +34,26 @@ func ExampleCodec() {
 	data, _ := links.Encode(&url.URL{Scheme: "https", Host: "example.com"})
 	fmt.Println(links.Decode(data))
 	// Output: https://example.com <nil>
+}
+
+func ExampleShapeOf() {
+	type Line struct {
+		SKU   string `msgpack:"sku"`
+		Count int
+	}
+	fmt.Println("msgpack/1 " + codec.ShapeOf[[]Line]())
+	// Output: msgpack/1 []{SKU"msgpack:\"sku\"":string,Count"":int}
+}
+
+func ExampleDefault_hiddenFields() {
+	type User struct {
+		Name     string
+		Password string `json:"-" cache:"-"`
+		TenantID int    `json:"-" cache:"keep"`
+	}
+	users, _ := codec.Default[User]()
+	data, _ := users.Encode(User{"Ada", "secret", 7})
+	user, _ := users.Decode(data)
+	fmt.Printf("%+v\n", user)
+	// Output: {Name:Ada Password: TenantID:7}
 }

@@ -96,9 +96,26 @@ func requireKept[V any](t *testing.T, newCodec constructor[V], values ...V) {
 	t.Helper()
 	c := open(t, newCodec)
 	for _, value := range values {
-		require.Equal(t, value, roundTrip(t, c, value))
-		require.Equal(t, value, c.Clone(value))
+		requireBecomes(t, c, value, value)
 	}
+}
+
+func keptByBoth[V any](t *testing.T, values ...V) {
+	t.Helper()
+	requireKept(t, codec.Default[V], values...)
+	requireKept(t, codec.JSON[V], values...)
+}
+
+func bothCodecs[V any](t *testing.T) []codec.Codec[V] {
+	t.Helper()
+	return []codec.Codec[V]{open(t, codec.Default[V]), open(t, codec.JSON[V])}
+}
+
+// requireBecomes checks that a hit and a miss of value are both want.
+func requireBecomes[V any](t *testing.T, c codec.Codec[V], value, want V) {
+	t.Helper()
+	require.Equal(t, want, roundTrip(t, c, value))
+	require.Equal(t, want, c.Clone(value))
 }
 
 func requireRefused[V any](t *testing.T, newCodec constructor[V], mentions ...string) {

@@ -5,15 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/fencecache/fencecache/internal/lib/values"
 )
-
-const useDefault = "use codec.Default"
 
 // jsonSchema is what encoding/json makes of a type.
 type jsonSchema struct {
@@ -26,13 +21,6 @@ type jsonSchema struct {
 type jsonPlace struct {
 	typ         reflect.Type
 	addressable bool
-}
-
-type jsonField struct {
-	jsonSchema
-	name    string
-	index   []int
-	omitted bool // when zero
 }
 
 // jsonBuilder numbers the named composite types in the order it meets them, and
@@ -61,7 +49,7 @@ func (b *jsonBuilder) schema(at jsonPlace, path string) (jsonSchema, error) {
 	case reflect.TypeFor[time.Time]():
 		return jsonSchema{"time", checkTime(path)}, nil
 	case reflect.TypeFor[json.Number]():
-		return jsonSchema{"number", checkRoundTrip(path)}, nil
+		return jsonSchema{"number", checkRoundTrip(path, useDefault)}, nil
 	case reflect.TypeFor[json.RawMessage]():
 		return jsonSchema{}, refuse(path, "is a json.RawMessage, which JSON reformats", useDefault)
 	}
@@ -75,6 +63,8 @@ func (b *jsonBuilder) schema(at jsonPlace, path string) (jsonSchema, error) {
 		return jsonSchema{}, refuse(path, "is a complex number", useDefault)
 	case scalarStandIns[kind] != nil:
 		return jsonSchema{kind.String(), checkNothing}, nil
+	case kind == reflect.Interface && t.NumMethod() == 0:
+		return jsonSchema{"any", checkRoundTrip(path, "hold only what json.Unmarshal puts in an any, or "+useDefault)}, nil
 	case t.Name() == "":
 		return b.composite(at, path)
 	default:
@@ -90,10 +80,10 @@ func marshalerSchema(methods *methodPair, at jsonPlace, path string) (jsonSchema
 	case !at.addressable && !at.typ.Implements(methods.marshaler):
 		return jsonSchema{}, refuse(path, "has its marshaler on the pointer, which JSON ignores inside a map",
 			"store pointers in the map, "+useDefault)
-	case trusted(at.typ):
+	case methods.isExactFor(at.typ):
 		return jsonSchema{shape, checkNothing}, nil
 	default:
-		return jsonSchema{shape, checkRoundTrip(path)}, nil
+		return jsonSchema{shape, checkRoundTrip(path, "mend the marshaler, or "+useDefault)}, nil
 	}
 }
 
@@ -109,19 +99,17 @@ func (b *jsonBuilder) numbered(at jsonPlace, path string) (jsonSchema, error) {
 		*b.schemas[i] = built
 	}
 	target := b.schemas[i]
-	return jsonSchema{fmt.Sprintf("@%d", i), func(v reflect.Value, depth int) error {
+	return jsonSchema{fmt.Sprintf("@%d", i), func(v reflect.Value, at jsonWalk) error {
 		// encoding/json reads 10,000 levels; half leaves room for the unnamed
 		// types and marshalers below this one.
-		if depth > maxJSONDepth {
-			return errTooDeepForJSON
+		if at.depth > maxJSONDepth {
+			return tooDeep(maxJSONDepth)
 		}
-		return target.check(v, depth)
+		return target.check(v, at)
 	}}, nil
 }
 
 const maxJSONDepth = maxDepth / 2
-
-var errTooDeepForJSON = tooDeep(maxJSONDepth)
 
 func (b *jsonBuilder) composite(at jsonPlace, path string) (jsonSchema, error) {
 	switch t := at.typ; t.Kind() {
@@ -143,6 +131,7 @@ func (b *jsonBuilder) composite(at jsonPlace, path string) (jsonSchema, error) {
 		return jsonSchema{"map[" + key.shape + "]" + elem.shape, checkEntries(key.check, elem.check)}, cmp.Or(keyErr, err)
 	case reflect.Struct:
 		fields, err := b.appendFields(nil, at, path, nil)
+		fields = slices.DeleteFunc(fields, func(field jsonField) bool { return field.check == nil })
 		shapes := make([]string, len(fields))
 		for i, field := range fields {
 			shapes[i] = field.shape
@@ -168,67 +157,4 @@ func jsonKeySchema(t reflect.Type, path string) (jsonSchema, error) {
 	default:
 		return jsonSchema{}, refuse(path, "is not a key that JSON reads back as it was written", useDefault)
 	}
-}
-
-// appendFields adds the fields of a struct, with those of the structs that it
-// embeds, as JSON merges them.
-func (b *jsonBuilder) appendFields(fields []jsonField, at jsonPlace, path string, index []int) ([]jsonField, error) {
-	for field := range at.typ.Fields() {
-		if holdsNoData(field) {
-			continue
-		}
-		path, index := path+"."+field.Name, slices.Concat(index, field.Index)
-		place := jsonPlace{field.Type, at.addressable}
-		tag := strings.Split(field.Tag.Get("json"), ",")
-		name, options := tag[0], tag[1:]
-		err := checkJSONField(field, path, name, options)
-		if err != nil {
-			return nil, err
-		}
-		if field.Anonymous && name == "" && field.Type.Kind() == reflect.Struct {
-			if fields, err = b.appendFields(fields, place, path, index); err != nil {
-				return nil, err
-			}
-			continue
-		}
-
-		name = cmp.Or(name, field.Name)
-		if slices.ContainsFunc(fields, func(other jsonField) bool { return other.name == name }) {
-			return nil, refuse(path, fmt.Sprintf("shares the JSON name %q with another field", name), "rename one, "+useDefault)
-		}
-		schema, err := b.schema(place, path)
-		if err != nil {
-			return nil, err
-		}
-		schema.shape = fmt.Sprintf("%s%q:%s", field.Name, strings.Join(append([]string{name}, options...), ","), schema.shape)
-		omitted := slices.Contains(options, "omitzero") ||
-			(slices.Contains(options, "omitempty") && field.Type.Kind() != reflect.Struct && field.Type.Kind() != reflect.Array)
-		fields = append(fields, jsonField{schema, name, index, omitted})
-	}
-	return fields, nil
-}
-
-// validJSONName matches the names that encoding/json takes from a tag.
-var validJSONName = regexp.MustCompile(`^[\pL\p{Nd}!#$%&()*+\-./:;<=>?@\[\]^_{|}~ ]*$`)
-
-func checkJSONField(field reflect.StructField, path, name string, options []string) error {
-	t, kind := field.Type, field.Type.Kind()
-	hasIsZero := values.Implements[interface{ IsZero() bool }]
-	switch {
-	case isHidden(field):
-		return refuseUnexported(path)
-	case name == "-" && len(options) == 0:
-		return refuse(path, `is tagged json:"-" and would be lost`, useDefault)
-	case !validJSONName.MatchString(name):
-		return refuse(path, "has a name in its tag that JSON ignores", "correct the tag")
-	case field.Anonymous && name == "" && kind == reflect.Pointer && t.Elem().Kind() == reflect.Struct:
-		return refuse(path, "is an embedded pointer, which JSON may read back as nil", "name it in a json tag, "+useDefault)
-	case slices.Contains(options, "omitempty") && (kind == reflect.Slice || kind == reflect.Map):
-		return refuse(path, "has omitempty, which turns empty into nil", "use omitzero, "+useDefault)
-	case slices.Contains(options, "omitzero") && t != reflect.TypeFor[time.Time]() &&
-		(hasIsZero(t) || (kind == reflect.Pointer && hasIsZero(t.Elem()))):
-		return refuse(path, "has omitzero and an IsZero method, which can drop other values than the zero one",
-			"remove the option, "+useDefault)
-	}
-	return nil
 }

@@ -41,7 +41,7 @@ func TestJSONRefusesWhatItWouldLose(t *testing.T) {
 	type base struct{ ID int }
 	requireRefused(t, codec.JSON[struct{ cost int }], ".cost", "unexported")
 	requireRefused(t, codec.JSON[struct {
-		Hash string `json:"-"`
+		Hash string `json:"-" cache:"keep"`
 	}], ".Hash", "codec.Default")
 	requireRefused(t, codec.JSON[struct {
 		Tags []string `json:"tags,omitempty"`
@@ -61,9 +61,9 @@ func TestJSONRefusesWhatItWouldLose(t *testing.T) {
 	requireRefused(t, codec.JSON[struct{ *big.Int }], "embedded")
 	requireRefused(t, codec.JSON[map[string]big.Int], "inside a map")
 	requireRefused(t, codec.JSON[map[base]int], "[key]")
-	requireRefused(t, codec.JSON[[]any], "interface")
+	requireRefused(t, codec.JSON[[]error], "interface")
 	requireRefused(t, codec.JSON[json.RawMessage], "reformats")
-	requireRefused(t, codec.JSON[*timestamppb.Timestamp], "protocodec.New")
+	requireRefused(t, codec.JSON[*timestamppb.Timestamp], "codec.Default", "protocodec")
 }
 
 func TestJSONFailsOnValuesThatItWouldChange(t *testing.T) {
@@ -72,9 +72,20 @@ func TestJSONFailsOnValuesThatItWouldChange(t *testing.T) {
 	requireUnencodable(t, codec.JSON[float64], math.NaN(), "NaN")
 	requireUnencodable(t, codec.JSON[*[]int], new([]int), "null")
 	requireUnencodable(t, codec.JSON[*uuid.NullUUID], &uuid.NullUUID{}, "null")
-	requireUnencodable(t, codec.JSON[status], 7, "marshaler")
+	requireUnencodable(t, codec.JSON[status], 7, "mend the marshaler")
 	requireUnencodable(t, codec.JSON[time.Time], time.Unix(0, 0).In(time.FixedZone("", 61)), "seconds")
 	requireUnencodable(t, codec.JSON[time.Time], time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC), "year")
+	requireUnencodable(t, codec.JSON[*any], new(any), "null")
+
+	type sparse struct {
+		Delta float64    `json:",omitempty"`
+		Pair  [1]float32 `json:",omitzero"`
+		At    time.Time  `json:",omitzero"`
+	}
+	negativeZero := math.Copysign(0, -1)
+	requireUnencodable(t, codec.JSON[sparse], sparse{Delta: negativeZero}, ".Delta is omitted")
+	requireUnencodable(t, codec.JSON[sparse], sparse{Pair: [1]float32{float32(negativeZero)}}, ".Pair is omitted")
+	requireUnencodable(t, codec.JSON[sparse], sparse{At: time.Time{}.In(time.FixedZone("", 3600))}, ".At is omitted")
 
 	_, err := open(t, codec.JSON[product]).Decode([]byte(`{"id":`))
 	require.Error(t, err)

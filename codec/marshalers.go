@@ -3,10 +3,7 @@ package codec
 import (
 	"encoding"
 	"encoding/json"
-	"net"
-	"net/url"
 	"reflect"
-	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -53,39 +50,28 @@ func firstPair(t reflect.Type, pairs ...*methodPair) *methodPair {
 	return nil
 }
 
-// shape checks that the methods can stand for all of t. Their format is
-// unknown, so the name and the outline of the type identify it.
+// shape stands for the format of the methods, which is unknown, with the name
+// and the outline of the type.
 func (m *methodPair) shape(t reflect.Type, path string) (string, error) {
+	if err := m.usable(t, path); err != nil {
+		return "", err
+	}
+	return m.name + outlineOf(t), nil
+}
+
+// usable checks that the methods can stand for all of t.
+func (m *methodPair) usable(t reflect.Type, path string) error {
 	marshal, unmarshal := "Marshal"+m.name, "Unmarshal"+m.name
 	if !m.marshals(t) || !m.unmarshals(t) {
-		return "", refuse(path, "has only one of "+marshal+" and "+unmarshal, "add the other")
+		return refuse(path, "has only one of "+marshal+" and "+unmarshal, "add the other")
 	}
-	if m.promoted(t) {
-		first := t.Field(0)
-		if t.NumField() > 1 || !m.unmarshals(first.Type) {
-			return "", refuse(path, "gets "+marshal+" from an embedded field, which cannot stand for the whole struct",
-				"give the embedded field a name")
-		}
-		if err := refuseKnown(first.Type, path+"."+first.Name); err != nil {
-			return "", err
-		}
+	if !m.promoted(t) {
+		return nil
 	}
-	return m.name + "(" + fullName(t) + ")" + outlineOf(t), nil
-}
-
-// trusted reports whether the marshaler of t is taken at its word, because only
-// t knows which of its values are the same. Encode checks all others.
-func trusted(t reflect.Type) bool {
-	return (isOpaque(t) && !values.Flat(t)) || isTrustedByName(t)
-}
-
-// isOpaque reports whether t is a struct that keeps all of its data private.
-func isOpaque(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && t.Size() > 0 &&
-		!slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported)
-}
-
-// isTrustedByName lists the standard types that show several forms of one value.
-func isTrustedByName(t reflect.Type) bool {
-	return t == reflect.TypeFor[url.URL]() || t == reflect.TypeFor[net.IP]()
+	first := t.Field(0)
+	if t.NumField() > 1 || !m.unmarshals(first.Type) {
+		return refuse(path, "gets "+marshal+" from an embedded field, which cannot stand for the whole struct",
+			"give the embedded field a name")
+	}
+	return refuseKnown(first.Type, path+"."+first.Name)
 }

@@ -2,9 +2,12 @@ package codec_test
 
 import (
 	"encoding/json"
+	"errors"
 	"math/big"
 	"net"
+	"net/netip"
 	"net/url"
+	"strconv"
 	"testing"
 	"time"
 
@@ -17,7 +20,7 @@ import (
 // profile stores itself as JSON, which has no place for some of its data.
 type profile struct {
 	Name  string
-	Hash  string `json:"-"`
+	Hash  string `json:"-" cache:"keep"`
 	Extra any
 	Seen  time.Time
 	Price decimal.Decimal
@@ -59,7 +62,7 @@ func TestMarshalerThatLosesDataFailsEncode(t *testing.T) {
 func TestMarshalerThatKeepsDataIsAccepted(t *testing.T) {
 	want := profile{
 		Name: "a", Extra: map[string]any{"sizes": []any{1.5, nil}},
-		Seen: time.Now(), Price: decimal.New(150, -2), Count: new(big.Int).Sub(big.NewInt(1), big.NewInt(1)),
+		Seen: time.Now(), Price: decimal.New(15, -1), Count: new(big.Int).Sub(big.NewInt(1), big.NewInt(1)),
 	}
 	for _, newCodec := range []constructor[map[string]profile]{codec.Default[map[string]profile], codec.JSON[map[string]profile]} {
 		got := roundTrip(t, open(t, newCodec), map[string]profile{"k": want})["k"]
@@ -75,10 +78,44 @@ func TestMarshalerThatKeepsDataIsAccepted(t *testing.T) {
 	require.Equal(t, "192.0.2.1", roundTrip(t, open(t, codec.JSON[net.IP]), net.IP{192, 0, 2, 1}).String())
 }
 
+// amount keeps its data private, and rounds it.
+type amount struct{ units *big.Int }
+
+func (a amount) MarshalText() ([]byte, error) {
+	return strconv.AppendInt(nil, a.units.Int64()/10_000*10_000, 10), nil
+}
+
+func (a *amount) UnmarshalText(text []byte) error {
+	a.units = new(big.Int)
+	return a.units.UnmarshalText(text)
+}
+
+func TestMarshalerOfPrivateFieldsIsChecked(t *testing.T) {
+	requireUnencodableByBoth(t, amount{big.NewInt(1234567)}, "amount.units does not come back equal")
+	keptByBoth(t, amount{big.NewInt(1230000)})
+}
+
+func TestWellKnownMarshalersThatCanLoseDataAreChecked(t *testing.T) {
+	requireUnencodable(t, codec.JSON[decimal.Decimal], decimal.New(150, -2), "codec.Default")
+	requireUnencodable(t, codec.Default[url.URL], url.URL{Host: "example.com", RawQuery: "a#b"}, "does not come back equal")
+	requireUnencodable(t, codec.JSON[net.IP], net.IP{}, "does not come back equal")
+	requireUnencodable(t, codec.JSON[netip.Prefix], netip.PrefixFrom(netip.IPv6Loopback(), 200), "does not come back equal")
+	keptByBoth(t, netip.Prefix{}, netip.MustParsePrefix("192.0.2.1/24"))
+	keptByBoth(t, netip.AddrPort{}, netip.MustParseAddrPort("[fe80::1%eth0]:80"))
+}
+
+func TestValueErrorQuotesNoData(t *testing.T) {
+	_, err := open(t, codec.Default[[]token]).Encode([]token{{kind: 0xff}})
+	described, ok := errors.AsType[*codec.ValueError](err)
+	require.True(t, ok)
+	require.Equal(t, "[]codec_test.token", described.Path)
+	require.NotContains(t, described.Problem, errRevoked.Error())
+}
+
 // cat is cyclic in memory and a tree when stored.
 type cat struct {
 	Name   string
-	Parent *cat `json:"-"`
+	Parent *cat `json:"-" cache:"keep"`
 	Kids   []*cat
 	Extra  any
 }

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -57,9 +58,10 @@ func FuzzDefaultDecode(f *testing.F) {
 	type page struct {
 		Product product
 		Root    category
+		Extra   any
 	}
 	c := open(f, codec.Default[page])
-	seed, err := c.Encode(page{sampleProduct(), category{Children: []category{{}}, Related: map[string]*category{"a": {}}}})
+	seed, err := c.Encode(page{sampleProduct(), category{Children: []category{{}}, Related: map[string]*category{"a": {}}}, []any{1, time.Unix(0, 0).In(zone(f, "Europe/Lisbon"))}})
 	require.NoError(f, err)
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, data []byte) {

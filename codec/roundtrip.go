@@ -11,29 +11,36 @@ import (
 	"github.com/fencecache/fencecache/internal/lib/values"
 )
 
-// roundTrip returns a check that a value comes back from a format with all of
-// its data. Its error names the first field that does not, but no data.
-func roundTrip(path, remedy string, marshal func(any) ([]byte, error), unmarshal func([]byte, any) error) func(reflect.Value) error {
-	return func(v reflect.Value) error {
+// roundTripCheck fails for a value that does not come back from a format with
+// all of its data. Its error names the first field that does not, but no data.
+// zoned is whether its times need a zone list to do so in every process.
+type roundTripCheck func(reflect.Value) (zoned bool, err error)
+
+func roundTrip(path, remedy string, marshal func(any) ([]byte, error), unmarshal func([]byte, any) error) roundTripCheck {
+	return func(v reflect.Value) (bool, error) {
 		original, back := values.Addressable(v), reflect.New(v.Type())
 		data, err := marshal(original.Interface())
-		if err != nil {
-			return err
+		if err == nil {
+			err = unmarshal(data, back.Interface())
 		}
 		var where string
-		if err = unmarshal(data, back.Interface()); err == nil {
+		if err == nil {
+			var c comparison
 			var differs bool
-			if where, differs = (comparison{}).difference(original.Elem(), back.Elem()); !differs {
-				return nil
+			if where, differs = c.difference(original.Elem(), back.Elem()); !differs {
+				return c.zoned, nil
 			}
 		}
-		return &ValueError{path + where, fmt.Sprintf("does not come back equal from the marshaler of %s: %s", v.Type(), remedy), err}
+		return false, &ValueError{path + where, fmt.Sprintf("does not come back equal when %s is marshaled: %s", v.Type(), remedy), err}
 	}
 }
 
-// comparison is reflect.DeepEqual, but for NaN, times and trusted types, whose
-// fields may differ for the same data. It holds the references already followed.
-type comparison map[referencePair]bool
+// comparison is reflect.DeepEqual, but for omitted fields, NaN, negative zero,
+// times and the types that [sameValue] knows.
+type comparison struct {
+	followed map[referencePair]bool
+	zoned    bool
+}
 
 type referencePair struct {
 	a, b unsafe.Pointer
@@ -42,25 +49,32 @@ type referencePair struct {
 }
 
 // difference takes addressable values of one type.
-func (c comparison) difference(a, b reflect.Value) (where string, differs bool) {
+func (c *comparison) difference(a, b reflect.Value) (where string, differs bool) {
 	t := a.Type()
 	// Going through the address gives access to unexported fields.
 	a, b = reflect.NewAt(t, a.Addr().UnsafePointer()).Elem(), reflect.NewAt(t, b.Addr().UnsafePointer()).Elem()
 	if values.IsTime(t) {
-		return "", !(*time.Time)(a.Addr().UnsafePointer()).Equal(*(*time.Time)(b.Addr().UnsafePointer()))
+		first, second := *(*time.Time)(a.Addr().UnsafePointer()), *(*time.Time)(b.Addr().UnsafePointer())
+		c.zoned = c.zoned || !impliesZone(first) || !impliesZone(second)
+		return "", !first.Equal(second) || offsetOf(first) != offsetOf(second)
 	}
-	if same, ok := sameWhenMarshaled(a, b); ok {
+	if same, known := sameValue(a, b); known {
 		return "", !same
 	}
 	switch t.Kind() {
 	case reflect.Float32, reflect.Float64:
-		return "", a.Float() != b.Float() && (!math.IsNaN(a.Float()) || !math.IsNaN(b.Float()))
+		return "", !sameFloat(a.Float(), b.Float())
+	case reflect.Complex64, reflect.Complex128:
+		return "", !sameFloat(real(a.Complex()), real(b.Complex())) || !sameFloat(imag(a.Complex()), imag(b.Complex()))
 	case reflect.Func:
 		return "", a.Pointer() != b.Pointer()
 	case reflect.Struct:
-		for i := range t.NumField() {
-			if where, differs := c.difference(a.Field(i), b.Field(i)); differs {
-				return "." + t.Field(i).Name + where, true
+		for field := range t.Fields() {
+			if values.Omitted(field) {
+				continue
+			}
+			if where, differs := c.difference(a.FieldByIndex(field.Index), b.FieldByIndex(field.Index)); differs {
+				return "." + field.Name + where, true
 			}
 		}
 		return "", false
@@ -76,7 +90,7 @@ func (c comparison) difference(a, b reflect.Value) (where string, differs bool) 
 	}
 }
 
-func (c comparison) inTargets(a, b reflect.Value) (where string, differs bool) {
+func (c *comparison) inTargets(a, b reflect.Value) (where string, differs bool) {
 	if a.Kind() == reflect.Interface {
 		return c.inCopies(a.Elem(), b.Elem())
 	}
@@ -86,10 +100,13 @@ func (c comparison) inTargets(a, b reflect.Value) (where string, differs bool) {
 			return "", true
 		}
 	}
-	if pair.a == pair.b || c[pair] {
+	if pair.a == pair.b || c.followed[pair] {
 		return "", false
 	}
-	c[pair] = true
+	if c.followed == nil {
+		c.followed = map[referencePair]bool{}
+	}
+	c.followed[pair] = true
 	switch a.Kind() {
 	case reflect.Pointer:
 		return c.difference(a.Elem(), b.Elem())
@@ -105,7 +122,7 @@ func (c comparison) inTargets(a, b reflect.Value) (where string, differs bool) {
 	}
 }
 
-func (c comparison) inElements(a, b reflect.Value) (where string, differs bool) {
+func (c *comparison) inElements(a, b reflect.Value) (where string, differs bool) {
 	if a.Type().Elem().Kind() == reflect.Uint8 {
 		return "", !bytes.Equal(a.Bytes(), b.Bytes())
 	}
@@ -118,21 +135,13 @@ func (c comparison) inElements(a, b reflect.Value) (where string, differs bool) 
 }
 
 // inCopies compares values that have no address. The second may be missing or of another type.
-func (c comparison) inCopies(a, b reflect.Value) (where string, differs bool) {
+func (c *comparison) inCopies(a, b reflect.Value) (where string, differs bool) {
 	if !b.IsValid() || a.Type() != b.Type() {
 		return "", true
 	}
 	return c.difference(values.Addressable(a).Elem(), values.Addressable(b).Elem())
 }
 
-// sameWhenMarshaled compares values of a trusted type by what they write. Text
-// comes first, as the least likely to tell two forms of one value apart.
-func sameWhenMarshaled(a, b reflect.Value) (same, ok bool) {
-	methods := firstPair(a.Type(), textMethods, jsonMethods, binaryMethods, cborMethods)
-	if methods == nil || !methods.marshals(a.Type()) || !trusted(a.Type()) {
-		return false, false
-	}
-	first, errA := methods.marshal(a.Addr())
-	second, errB := methods.marshal(b.Addr())
-	return bytes.Equal(first, second), errA == nil && errB == nil
+func sameFloat(a, b float64) bool {
+	return math.Float64bits(a) == math.Float64bits(b) || (math.IsNaN(a) && math.IsNaN(b))
 }

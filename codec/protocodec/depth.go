@@ -11,7 +11,7 @@ import (
 // entries count as levels too.
 const maxDepth = protowire.DefaultRecursionLimit / 2
 
-var errTooDeep = fmt.Errorf("the message is cyclic, or nested more than %d deep", maxDepth)
+var errTooDeep = fmt.Errorf("is cyclic, or nested more than %d deep", maxDepth)
 
 // checkDepth keeps a cyclic message from proto.Marshal, which would overflow
 // the stack.

@@ -1,5 +1,10 @@
 // Package protocodec caches protobuf messages. It is apart from package codec
 // so that only its users link protobuf.
+//
+// Importing it also lets [codec.Default] store the messages in structs, slices
+// and maps:
+//
+//	import _ "github.com/fencecache/fencecache/codec/protocodec"
 package protocodec
 
 import (
@@ -31,20 +36,7 @@ type messageCodec[V proto.Message] struct {
 	shape       string
 }
 
-func (c *messageCodec[V]) Encode(value V) ([]byte, error) {
-	message := value.ProtoReflect()
-	if !message.IsValid() {
-		return nil, nil
-	}
-	if err := checkDepth(message, 1); err != nil {
-		return nil, c.fail("encode", err)
-	}
-	data, err := proto.MarshalOptions{Deterministic: true, AllowPartial: true}.MarshalAppend([]byte{}, value)
-	if err != nil {
-		return nil, c.fail("encode", err)
-	}
-	return data, nil
-}
+func (c *messageCodec[V]) Encode(value V) ([]byte, error) { return encode(value) }
 
 func (c *messageCodec[V]) Decode(data []byte) (V, error) {
 	var zero V
@@ -52,8 +44,8 @@ func (c *messageCodec[V]) Decode(data []byte) (V, error) {
 		return zero, nil
 	}
 	value, _ := c.messageType.New().Interface().(V)
-	if err := (proto.UnmarshalOptions{AllowPartial: true}).Unmarshal(data, value); err != nil {
-		return zero, c.fail("decode", err)
+	if err := decode(data, value); err != nil {
+		return zero, err
 	}
 	return value, nil
 }
@@ -61,6 +53,27 @@ func (c *messageCodec[V]) Decode(data []byte) (V, error) {
 func (c *messageCodec[V]) Clone(value V) V { return proto.CloneOf(value) }
 func (c *messageCodec[V]) Shape() string   { return c.shape }
 
-func (c *messageCodec[V]) fail(operation string, err error) error {
-	return fmt.Errorf("protocodec: %s %s: %w", operation, c.messageType.Descriptor().FullName(), err)
+func encode(value proto.Message) ([]byte, error) {
+	message := value.ProtoReflect()
+	if !message.IsValid() {
+		return nil, nil
+	}
+	fail := func(problem string, err error) error {
+		return fmt.Errorf("protocodec: encode: %w", &codec.ValueError{Path: string(proto.MessageName(value)), Problem: problem, Err: err})
+	}
+	if err := checkDepth(message, 1); err != nil {
+		return nil, fail(err.Error(), nil)
+	}
+	data, err := proto.MarshalOptions{Deterministic: true, AllowPartial: true}.MarshalAppend([]byte{}, value)
+	if err != nil {
+		return nil, fail("holds what protobuf refuses, such as a string that is not UTF-8", err)
+	}
+	return data, nil
+}
+
+func decode(data []byte, into proto.Message) error {
+	if err := (proto.UnmarshalOptions{AllowPartial: true}).Unmarshal(data, into); err != nil {
+		return fmt.Errorf("protocodec: decode %s: %w", proto.MessageName(into), err)
+	}
+	return nil
 }

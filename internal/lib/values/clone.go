@@ -1,6 +1,7 @@
 package values
 
 import (
+	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -9,33 +10,63 @@ import (
 
 // Cloner returns a function that makes a deep copy, unexported fields included.
 // Nil and empty stay apart. Functions, channels and unsafe pointers are shared.
-//
-// Unexported state, and all that is under a type with a marshaler, may be
-// cyclic. Any other cycle, which no codec accepts, must not be passed in:
-// ordinary trees don't pay for the search.
-func Cloner[V any]() func(V) V {
-	p := planOf(reflect.TypeFor[V](), false)
+// As in a stored value, [Omitted] fields are zero and times have no monotonic
+// reading. It is safe on cycles, except within a protobuf message.
+func Cloner[V any]() func(V) V { return RetimingCloner[V](reflect.TypeFor[V](), nil) }
+
+// RetimingCloner is [Cloner], with each time passed through retime. It
+// reads a V as a t, which must have the same layout.
+func RetimingCloner[V any](t reflect.Type, retime Retime) func(V) V {
+	p := planOf(planKey{typ: t})
 	if !p.deep {
 		return func(value V) V { return value }
 	}
 	return func(value V) V {
-		var c copier
+		c := copier{retime: retime}
+		c.detach(p, unsafe.Pointer(&value))
+		return value
+	}
+}
+
+// Rewriter is [RetimingCloner] for a result that may share with the original
+// all that holds no time and no omitted field.
+func Rewriter[V any](t reflect.Type) func(V, Retime) V {
+	p := planOf(planKey{typ: t, sparse: true})
+	return func(value V, retime Retime) V {
+		c := copier{retime: retime, sparse: true}
 		c.detach(p, unsafe.Pointer(&value))
 		return value
 	}
 }
 
 type copier struct {
+	retime Retime
 	copies map[address]unsafe.Pointer
+	depth  int
+	sparse bool
+	wary   bool // it has been deeper than treeDepth
 }
+
+// treeDepth is how deep exported data is taken for a tree, which spares ordinary
+// values the search for cycles. A cycle is copied this many times over.
+const treeDepth = 1000
+
+// tracks reports whether r may close a cycle.
+func (c *copier) tracks(r *ref) bool { return r.loops && (r.private || c.wary) }
 
 // detach turns the shallow copy at base into a deep one.
 func (c *copier) detach(p *plan, base unsafe.Pointer) {
-	for i := range p.refs {
-		r := &p.refs[i]
-		if !r.mutable {
-			continue
-		}
+	if len(p.times)+len(p.omitted) > 0 {
+		c.reset(p, base)
+	}
+	if len(p.copied) == 0 {
+		return
+	}
+	if c.depth++; c.depth > treeDepth {
+		c.wary = true
+	}
+	for i := range p.copied {
+		r := &p.copied[i]
 		at := unsafe.Add(base, r.offset)
 		switch {
 		case r.kind == reflect.Array:
@@ -43,7 +74,7 @@ func (c *copier) detach(p *plan, base unsafe.Pointer) {
 		case *(*unsafe.Pointer)(at) == nil: // The first word tells nil for all other kinds.
 		case r.kind == reflect.Interface:
 			c.detachInterface(r, at)
-		case r.loops && r.private && c.reuse(r, at):
+		case c.tracks(r) && c.reuse(r, at):
 		case r.kind == reflect.Slice:
 			c.detachSlice(r, at)
 		case r.kind == reflect.Map:
@@ -52,6 +83,7 @@ func (c *copier) detach(p *plan, base unsafe.Pointer) {
 			c.detachPointer(r, at)
 		}
 	}
+	c.depth--
 }
 
 func (c *copier) detachEach(r *ref, first unsafe.Pointer, n int) {
@@ -74,7 +106,7 @@ func (c *copier) reuse(r *ref, at unsafe.Pointer) bool {
 
 // replace points at to fresh, the copy of what it refers to.
 func (c *copier) replace(r *ref, at, fresh unsafe.Pointer) {
-	if r.loops && r.private {
+	if c.tracks(r) {
 		if c.copies == nil {
 			c.copies = map[address]unsafe.Pointer{}
 		}
@@ -93,14 +125,19 @@ func repoint(r *ref, at, fresh unsafe.Pointer) {
 
 func (c *copier) detachPointer(r *ref, at unsafe.Pointer) {
 	old := *(*unsafe.Pointer)(at)
-	if r.noPointers {
-		c.replace(r, at, cloneArray[byte](old, int(r.elemSize)))
+	var fresh unsafe.Pointer
+	switch {
+	case r.noPointers:
+		fresh = cloneArray[byte](old, int(r.elemSize))
+	case r.message && Messages != nil:
+		message := Messages.Clone(AsMessage(reflect.NewAt(r.elemType, old)))
+		c.replace(r, at, reflect.ValueOf(message).UnsafePointer())
 		return
+	default:
+		fresh = Addressable(reflect.NewAt(r.elemType, old).Elem()).UnsafePointer()
 	}
-	fresh := reflect.New(r.elemType)
-	fresh.Elem().Set(reflect.NewAt(r.elemType, old).Elem())
-	c.replace(r, at, fresh.UnsafePointer())
-	c.detach(r.elem, fresh.UnsafePointer())
+	c.replace(r, at, fresh)
+	c.detachEach(r, fresh, 1)
 }
 
 func (c *copier) detachSlice(r *ref, at unsafe.Pointer) {
@@ -150,8 +187,14 @@ func (c *copier) detachMap(r *ref, at unsafe.Pointer) {
 }
 
 func (c *copier) detachInterface(r *ref, at unsafe.Pointer) {
+	if r.untyped {
+		switch (*(*any)(at)).(type) {
+		case string, float64, bool, json.Number, int, int64: // Most of a document needs no plan.
+			return
+		}
+	}
 	holder := valueAt[interfaceHeader](r.typ, at)
-	p := planOf(holder.Elem().Type(), r.private)
+	p := planOf(planKey{holder.Elem().Type(), r.private, c.sparse})
 	if !p.deep {
 		return
 	}

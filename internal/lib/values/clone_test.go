@@ -141,7 +141,7 @@ func TestCloneFollowsACycleUnderAMarshaler(t *testing.T) {
 }
 
 func TestCloneKeepsInternedIdentity(t *testing.T) {
-	original := []flat{{At: time.Now(), Addr: netip.MustParseAddr("fe80::1%eth0")}}
+	original := []flat{{At: time.Now().Round(0), Addr: netip.MustParseAddr("fe80::1%eth0")}}
 	equal := original[0] == values.Cloner[[]flat]()(original)[0]
 	require.True(t, equal)
 }
@@ -149,4 +149,41 @@ func TestCloneKeepsInternedIdentity(t *testing.T) {
 func TestCloneAllocatesOnlyTheCopies(t *testing.T) {
 	clone, value := values.Cloner[line](), line{"a", []int16{1, 2}}
 	require.Equal(t, 1, int(testing.AllocsPerRun(10, func() { clone(value) })))
+}
+
+func TestCloneOfAnImmutableTypeResetsWithoutAllocating(t *testing.T) {
+	type row struct {
+		At    [2]time.Time
+		Hash  string `cache:"-"`
+		tries int    `cache:"-"`
+	}
+	now := time.Now()
+	clone, value := values.Cloner[row](), row{[2]time.Time{now, now}, "h", 1}
+	require.Equal(t, row{At: [2]time.Time{now.Round(0), now.Round(0)}}, clone(value))
+	require.Zero(t, testing.AllocsPerRun(10, func() { clone(value) }))
+}
+
+func TestCloneOmitsFieldsFromMemoryWithoutPointers(t *testing.T) {
+	type pin struct {
+		ID   int
+		Code int `cache:"-"`
+	}
+	type pins struct {
+		One   *pin
+		Array [1]pin
+		List  []pin
+		Boxed any
+	}
+	original := pins{&pin{1, 9}, [1]pin{{2, 9}}, []pin{{3, 9}}, pin{4, 9}}
+	require.Equal(t, pins{&pin{1, 0}, [1]pin{{2, 0}}, []pin{{3, 0}}, pin{4, 0}}, values.Cloner[pins]()(original))
+	require.Equal(t, pins{&pin{1, 9}, [1]pin{{2, 9}}, []pin{{3, 9}}, pin{4, 9}}, original)
+}
+
+func TestCloneEndsOnAnExportedCycle(t *testing.T) {
+	original := map[string]any{}
+	original["left"], original["right"] = original, original
+	copied := values.Cloner[map[string]any]()(original)
+	require.Len(t, copied["left"], 2)
+	clear(copied)
+	require.Len(t, original, 2)
 }

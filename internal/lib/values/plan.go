@@ -5,10 +5,14 @@ import (
 	"sync"
 )
 
-// plan lists the places in a value that refer to other memory.
+// plan lists the places in a value that refer to other memory, and those that
+// a copy resets.
 type plan struct {
-	refs []ref
-	// deep is whether any of them can lead to mutable memory.
+	refs    []ref
+	copied  []ref // those of which a copy needs its own version
+	times   []uintptr
+	omitted []leaf
+	// deep is whether a copy takes more than an assignment.
 	deep bool
 }
 
@@ -24,8 +28,10 @@ type ref struct {
 	noPointers bool
 	// loops is whether following it can lead back to it.
 	loops bool
-	// mutable is whether a copy needs its own version of what it refers to.
-	mutable bool
+	// message is whether it points to a protobuf message.
+	message bool
+	// untyped is whether it is an interface without methods.
+	untyped bool
 	// cloneMap is a shallow copy without reflection, for common map types.
 	cloneMap mapCloner
 	slots    mapSlots
@@ -34,15 +40,19 @@ type ref struct {
 type planKey struct {
 	typ     reflect.Type
 	private bool
+	sparse  bool // copy only what leads to a reset
+}
+
+func (k planKey) needsCopy() bool {
+	return (!k.sparse && !ImmutableType(k.typ)) || ResetsOf(k.typ).Any()
 }
 
 var plans sync.Map // planKey to *plan
 
-func planOf(t reflect.Type, private bool) *plan {
-	key := planKey{t, private}
+func planOf(key planKey) *plan {
 	found, ok := plans.Load(key)
 	if !ok {
-		found, _ = plans.LoadOrStore(key, planner{}.plan(t, private))
+		found, _ = plans.LoadOrStore(key, planner{}.plan(key))
 	}
 	p, _ := found.(*plan)
 	return p
@@ -51,30 +61,39 @@ func planOf(t reflect.Type, private bool) *plan {
 // planner holds the plans under construction, which recursive types refer to.
 type planner map[planKey]*plan
 
-func (known planner) plan(t reflect.Type, private bool) *plan {
-	if p, ok := known[planKey{t, private}]; ok {
+func (known planner) plan(key planKey) *plan {
+	if p, ok := known[key]; ok {
 		return p
 	}
-	p := &plan{deep: !ImmutableType(t)}
-	known[planKey{t, private}] = p
-	eachLeaf(t, leaf{private: private}, func(l leaf) {
-		if r, ok := known.ref(l); ok {
+	p := &plan{deep: key.needsCopy()}
+	known[key] = p
+	p.addResets(key.typ, 0)
+	eachLeaf(key.typ, leaf{private: key.private}, func(l leaf) {
+		copied := planKey{l.typ, l.private, key.sparse}.needsCopy()
+		if isInterned(l.typ) || (pointerFree(l.typ) && !copied) {
+			return
+		}
+		if r, ok := known.ref(l, key.sparse); ok {
 			p.refs = append(p.refs, r)
+			if copied {
+				p.copied = append(p.copied, r)
+			}
 		}
 	})
 	return p
 }
 
-func (known planner) ref(l leaf) (ref, bool) {
-	r := ref{leaf: l, kind: l.typ.Kind(), mutable: !ImmutableType(l.typ)}
-	if isInterned(l.typ) || pointerFree(l.typ) {
-		return r, false
-	}
+func (known planner) ref(l leaf, sparse bool) (ref, bool) {
+	keyOf := func(t reflect.Type) planKey { return planKey{t, l.private, sparse} }
+	r := ref{leaf: l, kind: l.typ.Kind()}
 	switch r.kind {
-	case reflect.String, reflect.Interface:
+	case reflect.String:
+		return r, true
+	case reflect.Interface:
+		r.untyped = l.typ.NumMethod() == 0
 		return r, true
 	case reflect.Map:
-		r.key = known.plan(l.typ.Key(), l.private)
+		r.key = known.plan(keyOf(l.typ.Key()))
 		r.cloneMap = mapClonerFor(l.typ)
 		r.slots = slotsOf(l.typ)
 	case reflect.Pointer, reflect.Slice, reflect.Array:
@@ -82,7 +101,8 @@ func (known planner) ref(l leaf) (ref, bool) {
 		return r, false
 	}
 	r.elemType = l.typ.Elem()
-	r.elem = known.plan(r.elemType, l.private)
+	r.elem = known.plan(keyOf(r.elemType))
+	r.message = r.kind == reflect.Pointer && IsMessage(r.elemType)
 	r.elemSize = r.elemType.Size()
 	r.noPointers = pointerFree(r.elemType)
 	r.loops = r.kind != reflect.Array && leadsTo(l.typ, l.typ, map[reflect.Type]bool{})

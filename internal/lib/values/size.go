@@ -11,7 +11,7 @@ import (
 // be counted twice, and a string or slice counts for its own length or
 // capacity, not for a larger array that it was cut from.
 func Sizer[V any]() func(*V) int {
-	p := planOf(reflect.TypeFor[V](), false)
+	p := planOf(planKey{typ: reflect.TypeFor[V]()})
 	return func(value *V) int {
 		var m meter
 		m.add(p, unsafe.Pointer(value))
@@ -71,7 +71,7 @@ func (m *meter) addBoxed(content reflect.Value) {
 	if t.Kind() != reflect.Pointer && t.Kind() != reflect.Map {
 		m.total += allocated(int(t.Size()), false)
 	}
-	if p := planOf(t, false); len(p.refs) > 0 {
+	if p := planOf(planKey{typ: t}); len(p.refs) > 0 {
 		m.add(p, Addressable(content).UnsafePointer())
 	}
 }

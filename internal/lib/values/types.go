@@ -23,14 +23,6 @@ func ImmutableType(t reflect.Type) bool {
 	})
 }
 
-// Flat reports whether t is made of booleans, numbers and strings only, so
-// that == compares all of its data.
-func Flat(t reflect.Type) bool {
-	return t.Comparable() && allLeaves(t, func(leaf reflect.Type) bool {
-		return isScalar(leaf) || leaf.Kind() == reflect.String
-	})
-}
-
 // IsTime reports whether t is time.Time or a type defined as it.
 func IsTime(t reflect.Type) bool {
 	return t.ConvertibleTo(reflect.TypeFor[time.Time]())
@@ -132,7 +124,7 @@ func isInterned(t reflect.Type) bool {
 		return elem.Name() == "Location"
 	case "reflect":
 		return elem.Name() == "rtype"
-	case "google.golang.org/protobuf/internal/impl":
+	case protobufRuntime:
 		return elem.Name() == "MessageInfo"
 	case "internal/abi", "google.golang.org/protobuf/internal/filedesc":
 		return true
