@@ -63,15 +63,21 @@ type env struct {
 // each runs test on every server, in parallel.
 func each(t *testing.T, test func(t *testing.T, e *env)) {
 	t.Helper()
-	runOn(t, servers, test)
+	inParallel(t, servers, test)
 }
 
 // onSome is each for the named servers only.
 func onSome(t *testing.T, names []string, test func(t *testing.T, e *env)) {
 	t.Helper()
-	chosen := slices.DeleteFunc(slices.Clone(servers), func(s *server) bool { return !slices.Contains(names, s.name) })
-	require.Len(t, chosen, len(names), "unknown server among %v", names)
-	runOn(t, chosen, test)
+	inParallel(t, serversNamed(t, names), test)
+}
+
+// serially is onSome for a test that fills the process with work, and would make the commands of others time out.
+func serially(t *testing.T, names []string, test func(t *testing.T, e *env)) {
+	t.Helper()
+	for _, s := range serversNamed(t, names) {
+		t.Run(s.name, func(t *testing.T) { test(t, s.newEnv(t)) })
+	}
 }
 
 // onOne is for tests that need a real server, of any kind.
@@ -95,17 +101,30 @@ func onThree(t *testing.T, test func(t *testing.T, e *env)) {
 // topologies has a server of each topology, and miniredis.
 var topologies = []string{"miniredis", "redis7-standalone", "redis8-cluster", "valkey8-sentinel"}
 
-func runOn(t *testing.T, chosen []*server, test func(t *testing.T, e *env)) {
+func serversNamed(t *testing.T, names []string) []*server {
+	t.Helper()
+	chosen := slices.DeleteFunc(slices.Clone(servers), func(s *server) bool { return !slices.Contains(names, s.name) })
+	require.Len(t, chosen, len(names), "unknown server among %v", names)
+	return chosen
+}
+
+func inParallel(t *testing.T, chosen []*server, test func(t *testing.T, e *env)) {
 	t.Helper()
 	t.Parallel()
 	for _, s := range chosen {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			s.once.Do(func() { s.deployment, s.err = testserver.Start(context.Background(), s.options) })
-			testserver.RequireStarted(t, s.err)
-			test(t, &env{Deployment: s.deployment, t: t, namespace: "test:" + rand.Text()})
+			test(t, s.newEnv(t))
 		})
 	}
+}
+
+// newEnv starts the server for the first test that asks.
+func (s *server) newEnv(t *testing.T) *env {
+	t.Helper()
+	s.once.Do(func() { s.deployment, s.err = testserver.Start(context.Background(), s.options) })
+	testserver.RequireStarted(t, s.err)
+	return &env{Deployment: s.deployment, t: t, namespace: "test:" + rand.Text()}
 }
 
 // ownServer is for a test that changes or fills the whole server.
@@ -114,23 +133,40 @@ func ownServer(t *testing.T, options testserver.Options) *env {
 	return &env{Deployment: testserver.New(t, options), t: t, namespace: "test:shop:catalog"}
 }
 
-// config is a pod's config. Its command timeout is long, so that a busy test machine is not an outage.
+// config is a pod's config, with the default CommandTimeout on every real server.
 func (e *env) config() fencecache.Config {
-	return fencecache.Config{
+	cfg := fencecache.Config{
 		URL: e.URL, Namespace: e.namespace, Secret: []byte("a secret for the tests"),
-		CommandTimeout: 10 * time.Second, Logger: slog.New(slog.DiscardHandler),
+		Logger: slog.New(slog.DiscardHandler),
 		Rueidis: func(o *rueidis.ClientOption) {
 			if e.TLSConfig != nil {
 				o.TLSConfig = e.TLSConfig
 			}
 		},
 	}
+	// Miniredis builds a Lua interpreter for each script, under one lock. With the race detector, one batch really
+	// takes it longer than the default.
+	if e.Miniredis != nil {
+		longTimeout(&cfg)
+	}
+	return cfg
 }
 
-// pod opens a client that is closed with the test.
+const longCommandTimeout = 10 * time.Second
+
+// longTimeout is for a pod whose replies the test holds back, or that moves huge amounts of data.
+func longTimeout(cfg *fencecache.Config) { cfg.CommandTimeout = longCommandTimeout }
+
+// pod opens a client that is closed with the test. A failed test prints its log, which shows a timeout.
 func (e *env) pod(changes ...func(*fencecache.Config)) *fencecache.Client {
 	e.t.Helper()
-	cfg := e.config()
+	cfg, log := e.config(), new(logBuffer)
+	log.install(&cfg)
+	e.t.Cleanup(func() {
+		if text := log.String(); e.t.Failed() && text != "" {
+			e.t.Logf("a pod's log:\n%s", text)
+		}
+	})
 	for _, change := range changes {
 		change(&cfg)
 	}

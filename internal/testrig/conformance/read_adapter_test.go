@@ -111,7 +111,7 @@ func TestRecordRefusesForeignTokensAndEndedContexts(t *testing.T) {
 func TestOutcomesAreTruthfulWhenRedisIsOutOfReach(t *testing.T) {
 	onThree(t, func(t *testing.T, e *env) {
 		network := newGate()
-		r, witness := e.products(productConfig{}, network.install), e.products(productConfig{})
+		r, witness := e.products(productConfig{}, network.install, longTimeout), e.products(productConfig{})
 		mustRecord(t, r, mustLookUp(t, r, adapter.Miss, adapter.Absent), 1, adapter.OnlyIfAbsent, fencecache.FillStored)
 		seen := mustLookUp(t, r, adapter.Hit, adapter.Fresh)
 

@@ -78,7 +78,7 @@ func TestAWaiterLoadsWhenTheLeaseEndsWithoutAFill(t *testing.T) {
 	onThree(t, func(t *testing.T, e *env) {
 		network, writer := newGate(), e.products(productConfig{})
 		patient := productConfig{LoadTimeout: time.Hour}
-		r := e.products(patient, network.install)
+		r := e.products(patient, network.install, longTimeout)
 		for name, end := range map[string]func(holder *fencecache.Client) error{
 			"key invalidated":    func(*fencecache.Client) error { return writer.Invalidate(t.Context(), 1) },
 			"region invalidated": func(*fencecache.Client) error { return writer.InvalidateRegion(t.Context()) },

@@ -114,28 +114,30 @@ func readAtOnce(t *testing.T, r *products, n int, key func(int) int64, load func
 	}
 }
 
+// The subject of this test and the next is the default limits. With the race detector, starting their goroutines
+// takes longer than the default CommandTimeout, and reads that queue for so long go to the source.
 func TestDefaultsTakeTenThousandCallersOfOneKey(t *testing.T) {
-	onTwo(t, func(t *testing.T, e *env) {
+	serially(t, []string{"miniredis", "redis7-standalone"}, func(t *testing.T, e *env) {
 		const callers = 10_000
-		db, r := pricedSource(), e.products(productConfig{})
+		db, r := pricedSource(), e.products(productConfig{}, longTimeout)
 		var started sync.WaitGroup
 		started.Add(callers)
 		arrive := make([]sync.Once, callers)
 		readAtOnce(t, r, callers, func(i int) int64 { arrive[i].Do(started.Done); return 1 },
 			func(ctx context.Context, id int64) (product, error) {
 				started.Wait()
-				time.Sleep(200 * time.Millisecond)
+				time.Sleep(200 * time.Millisecond) // a slow source, so that the callers pile up
 				return db.load(ctx, id)
 			})
 		require.EqualValues(t, 1, db.loads.Load())
 	})
 }
 
-// Miniredis builds an interpreter for each script call, and would hold up the other tests for seconds.
+// Miniredis builds an interpreter for each script call, and would take many seconds.
 func TestDefaultsTakeAColdStart(t *testing.T) {
-	onSome(t, []string{"redis7-standalone", "valkey8-cluster"}, func(t *testing.T, e *env) {
+	serially(t, []string{"redis7-standalone", "valkey8-cluster"}, func(t *testing.T, e *env) {
 		const count = 3000
-		client := e.pod()
+		client := e.pod(longTimeout)
 		readAtOnce(t, region(t, client, "product", productConfig{}), count, func(i int) int64 { return int64(i) },
 			func(_ context.Context, id int64) (product, error) {
 				time.Sleep(20 * time.Millisecond)

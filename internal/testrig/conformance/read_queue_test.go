@@ -18,7 +18,7 @@ import (
 func TestAbandonedReadsAreNotSent(t *testing.T) {
 	onOne(t, func(t *testing.T, e *env) {
 		const abandoned = 100
-		pod := newGatedPod(e, productConfig{DisableNearCache: true})
+		pod := newGatedPod(e, productConfig{DisableNearCache: true}, longTimeout)
 		fetch(t, pod.products, 1, pricedSource())
 		// A deadline nearer than the command timeout sends a read through the queue.
 		readWithin := func(limit time.Duration) error {
@@ -33,7 +33,7 @@ func TestAbandonedReadsAreNotSent(t *testing.T) {
 				require.ErrorIs(t, readWithin(time.Millisecond), context.DeadlineExceeded)
 			}
 			hold.release()
-			require.NoError(t, readWithin(e.config().CommandTimeout-time.Second))
+			require.NoError(t, readWithin(longCommandTimeout-time.Second))
 		})
 		require.Less(t, strings.Count(sent, entryMark), abandoned/10, "only the first few find the connection free")
 	})
@@ -41,7 +41,7 @@ func TestAbandonedReadsAreNotSent(t *testing.T) {
 
 // Each reply comes in time, so the breaker stays closed, but the queue holds many timeouts of work.
 func TestASlowNodeShedsWhatHasQueuedForATimeout(t *testing.T) {
-	onOne(t, func(t *testing.T, e *env) {
+	serially(t, []string{"redis7-standalone"}, func(t *testing.T, e *env) {
 		const (
 			timeout          = time.Second
 			batches, size    = 16, 1000

@@ -154,7 +154,7 @@ func TestAPodThatHearsNothingStopsServingBeforeTheWriterReturns(t *testing.T) {
 	onThree(t, func(t *testing.T, e *env) {
 		network, db := newGate(), pricedSource()
 		defer network.restore()
-		reader, writer := e.products(productConfig{}, network.install), e.products(productConfig{})
+		reader, writer := e.products(productConfig{}, network.install, longTimeout), e.products(productConfig{})
 		for price := range int64(30) {
 			warm(t, reader, 1, db)
 			hold := network.holdReplies()

@@ -206,11 +206,11 @@ func TestBatchGoesToTheSourceWhileRedisIsAway(t *testing.T) {
 	})
 }
 
+// It is not parallel, because it would make the commands of other tests time out.
 func TestBatchOfAHundredThousandKeys(t *testing.T) {
-	t.Parallel()
 	const count = 100_000
 	e := ownServer(t, testserver.Options{HostNetwork: true})
-	pod, ids := newGatedPod(e, productConfig{SoftTTL: time.Hour, LoadTimeout: 2 * time.Minute}), idRange(1, count)
+	pod, ids := newGatedPod(e, productConfig{SoftTTL: time.Hour, LoadTimeout: 2 * time.Minute}, longTimeout), idRange(1, count)
 	require.Equal(t, map[int64]int{1: count}, countPrices(t, pod.products, ids, 1))
 	require.Equal(t, map[int64]int{1: count}, countPrices(t, pod.products, ids, 2))
 	require.EqualValues(t, 1, pod.stats().Loads)

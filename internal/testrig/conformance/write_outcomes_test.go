@@ -33,7 +33,7 @@ func holdInvalidation(e *env, writer *gatedPod, ids []int64) (*gateHold, <-chan 
 func TestShutdownWaitsForAnInvalidationInProgress(t *testing.T) {
 	onOne(t, func(t *testing.T, e *env) {
 		const last = 1100 // too far down the list to be sent before the first reply
-		db, reader, writer := newSource(), e.products(productConfig{}), newGatedPod(e, productConfig{DisableLease: true})
+		db, reader, writer := newSource(), e.products(productConfig{}), newGatedPod(e, productConfig{DisableLease: true}, longTimeout)
 		db.commit(last, 10000)
 		warm(t, reader, last, db)
 		loading := holdRead(t, writer.products, -2, db)

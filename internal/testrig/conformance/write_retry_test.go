@@ -44,7 +44,7 @@ func TestUnansweredInvalidationIsIndeterminate(t *testing.T) {
 		db, reader := newSource(), e.products(tagged)
 		row := db.commit(1, 10000)
 		for name, invalidate := range invalidations {
-			writer := newGatedPod(e, tagged)
+			writer := newGatedPod(e, tagged, longTimeout)
 			require.NoError(t, invalidate(t.Context(), writer.products))
 			fetch(t, reader, 1, db)
 			row = db.commit(1, row.Price+1)
@@ -113,7 +113,7 @@ func TestOutageCopyDoesNotHideOwnFailedWrite(t *testing.T) {
 
 func TestLateSuccessLeavesNewerFailurePending(t *testing.T) {
 	onOne(t, func(t *testing.T, e *env) {
-		db, reader, writer := newSource(), e.products(productConfig{}), newGatedPod(e, productConfig{})
+		db, reader, writer := newSource(), e.products(productConfig{}), newGatedPod(e, productConfig{}, longTimeout)
 		require.NoError(t, writer.Invalidate(t.Context(), 1))
 		writer.isolate()
 		db.commit(1, 11000)

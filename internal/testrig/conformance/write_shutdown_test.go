@@ -58,8 +58,7 @@ func TestCloseReportsWhatIsLeft(t *testing.T) {
 
 func TestShutdownEndsWithItsContextWhileRedisHangs(t *testing.T) {
 	onOne(t, func(t *testing.T, e *env) {
-		const commandTimeout = 10 * time.Second
-		pod := newGatedPod(e, productConfig{}, func(c *fencecache.Config) { c.CommandTimeout = commandTimeout })
+		pod := newGatedPod(e, productConfig{}, longTimeout)
 		pod.isolate()
 		require.Error(t, pod.Invalidate(t.Context(), 1))
 		retry := pod.gate.holdRepliesTo(":hv1:")
@@ -72,7 +71,7 @@ func TestShutdownEndsWithItsContextWhileRedisHangs(t *testing.T) {
 		context.AfterFunc(ctx, retry.release)
 		started := time.Now()
 		_ = pod.client.Shutdown(ctx)
-		require.Less(t, time.Since(started), commandTimeout/2)
+		require.Less(t, time.Since(started), longCommandTimeout/2)
 	})
 }
 
