@@ -12,6 +12,8 @@ import (
 	"github.com/redis/rueidis"
 	"github.com/redis/rueidis/rueidisaside"
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/fencecache/fencecache/internal/cacheaside"
 )
 
 // These equal fencecache's default hard TTL and near cache.
@@ -121,38 +123,17 @@ func (w workload[K, V]) openPlain(t *trial) (*pod, error) {
 		return nil, err
 	}
 	encode, decode := peerCodec[V](t.peerCodec)
-	key := w.redisKeys(t)
-	orLoad := func(i int, data string, err error) (*V, error) {
-		if err == nil {
-			return decode(data)
-		}
-		if !rueidis.IsRedisNil(err) {
-			return nil, err
-		}
-		value := new(w.load(t, i))
-		if data, err = encode(value); err != nil {
-			return nil, err
-		}
-		return value, client.Do(background, client.B().Set().Key(key(i)).Value(data).Px(peerTTL).Build()).Error()
-	}
-	p := peerPod(w.values, func(i int) (*V, error) {
-		data, err := client.Do(background, client.B().Get().Key(key(i)).Build()).ToString()
-		return orLoad(i, data, err)
-	})
+	c := &cacheaside.Cache[int, *V]{Redis: client, TTL: peerTTL, RedisKey: w.redisKeys(t), Encode: encode, Decode: decode}
+	load := func(_ context.Context, i int) (*V, error) { return new(w.load(t, i)), nil }
+	p := peerPod(w.values, func(i int) (*V, error) { return c.GetOrLoad(background, i, load) })
 	p.readMany = func(lo, hi int) error {
-		keys := span(lo, hi, key)
-		replies, err := rueidis.MGet(client, background, keys)
-		for i := 0; i < len(keys) && err == nil; i++ {
-			reply := replies[keys[i]]
-			data, missing := reply.ToString()
-			var value *V
-			if value, err = orLoad(lo+i, data, missing); err == nil {
-				_, err = w.values.glance(*value, lo+i)
-			}
+		values, err := c.GetOrLoadEach(background, span(lo, hi, func(i int) int { return i }), load)
+		for i := 0; i < len(values) && err == nil; i++ {
+			_, err = w.values.glance(*values[i], lo+i)
 		}
 		return err
 	}
-	p.invalidate = func(i int) error { return client.Do(background, client.B().Del().Key(key(i)).Build()).Error() }
+	p.invalidate = func(i int) error { return c.Invalidate(background, i) }
 	p.close = client.Close
 	return p, nil
 }

@@ -3,16 +3,18 @@ package chaos
 import (
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/redis/rueidis"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/cacheaside"
 )
 
-// cacheAside is the usual pattern: GET, on a miss load and SET, and DEL after a write.
+// cacheAside is plain GET, SET and DEL as a cache.
 type cacheAside struct {
 	pod   *pod
-	redis rueidis.Client
+	plain *cacheaside.Cache[int, int64]
 }
 
 func openCacheAside(p *pod) (cache, error) {
@@ -22,19 +24,15 @@ func openCacheAside(p *pod) (cache, error) {
 	}
 	p.Routes.Apply(&option)
 	client, err := rueidis.NewClient(option)
-	return &cacheAside{pod: p, redis: client}, err
+	// No TTL ends an old value before the checker has seen it.
+	return &cacheAside{pod: p, plain: cacheaside.OfIntegers(client, 24*time.Hour, strconv.Itoa)}, err
 }
 
 func (c *cacheAside) get(ctx context.Context, key int, _ bool) (answer, error) {
-	name := strconv.Itoa(key)
-	version, err := c.redis.Do(ctx, c.redis.B().Get().Key(name).Build()).AsInt64()
-	if rueidis.IsRedisNil(err) {
-		var loaded []int64
-		if loaded, err = c.pod.load(key); err == nil {
-			version = loaded[0]
-			err = c.redis.Do(ctx, c.redis.B().Set().Key(name).Value(strconv.FormatInt(version, 10)).Build()).Error()
-		}
-	}
+	version, err := c.plain.GetOrLoad(ctx, key, func(context.Context, int) (int64, error) {
+		versions, err := c.pod.load(key)
+		return versions[0], err
+	})
 	// It knows nothing of floors, and is not held to them.
 	return answer{key: key, version: version, absent: absent(key, version), outcome: fencecache.OutcomeBypassed}, err
 }
@@ -50,10 +48,5 @@ func (c *cacheAside) getMany(ctx context.Context, keys []int) (_ map[int]answer,
 }
 
 func (c *cacheAside) announce(ctx context.Context, w write) error {
-	for _, key := range w.keys {
-		if err := c.redis.Do(ctx, c.redis.B().Del().Key(strconv.Itoa(key)).Build()).Error(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return c.plain.Invalidate(ctx, w.keys...)
 }

@@ -5,10 +5,9 @@ import (
 	"errors"
 	"strconv"
 
-	"github.com/redis/rueidis"
-
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/cmd/fencecache/internal/inspect"
+	"github.com/fencecache/fencecache/internal/cacheaside"
 	"github.com/fencecache/fencecache/internal/lib/conn"
 	"github.com/fencecache/fencecache/internal/lib/keys"
 )
@@ -33,37 +32,13 @@ func withFencedPod(ctx context.Context, s *inspect.Session, use func(pod) error)
 }
 
 func withPlainPod(ctx context.Context, s *inspect.Session, use func(pod) error) error {
-	return s.Visit(ctx, s.Pool.Addr(plainShard), func(redis inspect.Node) error { return use(plainPod{redis, s.Spaces[0]}) })
-}
-
-// plainPod is cache-aside as it is usually written.
-type plainPod struct {
-	redis inspect.Node
-	space *keys.Space
+	return s.Visit(ctx, s.Pool.Addr(plainShard), func(redis inspect.Node) error {
+		return use(cacheaside.OfIntegers(redis, keyTTL, func(id int64) string { return plainKey(s.Spaces[0], id) }))
+	})
 }
 
 func plainKey(space *keys.Space, id int64) string {
 	return space.Region(plainRegion).Entry(keys.Digest{plainShard, byte(id)})
-}
-
-func (p plainPod) GetOrLoad(ctx context.Context, id int64, load loader) (int64, error) {
-	key := plainKey(p.space, id)
-	price, err := p.redis.Send(ctx, "GET", key).AsInt64()
-	if !rueidis.IsRedisNil(err) {
-		return price, err
-	}
-	if price, err = load(ctx, id); err != nil {
-		return 0, err
-	}
-	return price, p.redis.Do(ctx, p.redis.B().Set().Key(key).Value(strconv.FormatInt(price, 10)).Px(keyTTL).Build()).Error()
-}
-
-func (p plainPod) Invalidate(ctx context.Context, ids ...int64) error {
-	command := []string{"DEL"}
-	for _, id := range ids {
-		command = append(command, plainKey(p.space, id))
-	}
-	return p.redis.Send(ctx, command...).Error()
 }
 
 // removeKeys names each key, because the account may lack SCAN. It goes ahead after an interrupt.
