@@ -14,9 +14,9 @@ type expectation struct {
 	promised, floor, promises int64
 }
 
-func (b *board) expect(key int) expectation {
-	r := &b.rows[key]
-	return expectation{key: key, promised: r.promised.Load(), floor: r.floor.Load(), promises: b.promises.Load()}
+func (m *sharedMemory) expect(key int) expectation {
+	r := &m.rows[key]
+	return expectation{key: key, promised: r.promised.Load(), floor: r.floor.Load(), promises: m.promises.Load()}
 }
 
 // breach is the way in which a read was wrong.
@@ -28,8 +28,8 @@ const (
 	wrongValue
 )
 
-func (b breach) String() string {
-	return [...]string{oldRead: "old read", belowFloor: "read below a floor", wrongValue: "value that was never written"}[b]
+func (m breach) String() string {
+	return [...]string{oldRead: "old read", belowFloor: "read below a floor", wrongValue: "value that was never written"}[m]
 }
 
 // finding is a wrong read.
@@ -41,7 +41,7 @@ type finding struct {
 	outcome   fencecache.Outcome
 }
 
-// suspect is a finding on the board, for the driver to judge once it knows when two primaries overlapped.
+// suspect is a finding in shared memory, for the driver to judge once it knows when two primaries overlapped.
 type suspect struct {
 	finding
 	// at is when the first such read returned, and last the last.
@@ -55,15 +55,15 @@ type suspect struct {
 
 // checker judges the reads of one goroutine.
 type checker struct {
-	board *board
-	pod   int
+	memory *sharedMemory
+	pod    int
 	// latest lets a run of equal findings share a suspect.
 	latest [keyCount]*suspect
 }
 
 // check judges a read that has just returned a value or an absence.
 func (c *checker) check(e expectation, a answer) {
-	head := c.board.rows[e.key].head.Load()
+	head := c.memory.rows[e.key].head.Load()
 	f := finding{pod: c.pod, key: e.key, got: a.version, want: e.promised, tier: a.tier, outcome: a.outcome}
 	if a.absent {
 		// An absence has no version, so it gets the benefit of the doubt.
@@ -81,7 +81,7 @@ func (c *checker) check(e expectation, a answer) {
 		// A floor binds a read that reached Redis, if no fault since its call can have lost it.
 		era := e.floor / maxVersions
 		f.want = e.floor % maxVersions
-		if f.got >= f.want || a.outcome == fencecache.OutcomeBypassed || era%2 == 1 || era != c.board.era.Load() {
+		if f.got >= f.want || a.outcome == fencecache.OutcomeBypassed || era%2 == 1 || era != c.memory.era.Load() {
 			return
 		}
 		f.breach = belowFloor
@@ -92,11 +92,11 @@ func (c *checker) check(e expectation, a answer) {
 func (c *checker) report(f finding, promises int64) {
 	s := c.latest[f.key]
 	if s == nil || s.finding != f {
-		i := c.board.suspectCount.Add(1) - 1
+		i := c.memory.suspectCount.Add(1) - 1
 		if i >= maxSuspects {
 			return // the driver sees the overflow
 		}
-		s = &c.board.suspects[i]
+		s = &c.memory.suspects[i]
 		s.finding, s.at = f, now()
 		c.latest[f.key] = s
 	}
@@ -121,7 +121,7 @@ const answerAge = 200 * time.Millisecond
 //     were invalidated on its successor while it was frozen.
 //   - Every invalidation that it defied was made in that time. One that the old
 //     primary took leaves the new primary's entry in place afterwards.
-func (b *board) excused(s *suspect, overlaps []overlap) bool {
+func (m *sharedMemory) excused(s *suspect, overlaps []overlap) bool {
 	if s.breach != oldRead {
 		return false
 	}
@@ -132,7 +132,7 @@ func (b *board) excused(s *suspect, overlaps []overlap) bool {
 		return true
 	}
 	for version := s.got + 1; version <= s.want; version++ {
-		c := &b.rows[s.key].history[version]
+		c := &m.rows[s.key].history[version]
 		if place := c.promise.Load(); place == 0 || place > s.promises.Load() {
 			continue
 		}

@@ -10,102 +10,102 @@ import (
 	"github.com/fencecache/fencecache"
 )
 
-func newBoard(t *testing.T) *board {
+func newMemory(t *testing.T) *sharedMemory {
 	t.Helper()
-	file, err := newBoardFile()
+	file, err := newMemoryFile()
 	require.NoError(t, err)
 	defer file.Close()
-	b, unmap, err := mapBoard(file)
+	m, unmap, err := mapMemory(file)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, unmap()) })
-	return b
+	return m
 }
 
 // announced commits and promises a version, and returns the time that took.
-func announced(b *board, key int, how method) span {
+func announced(m *sharedMemory, key int, how method) span {
 	w := write{how: how, keys: []int{key}}
 	began := now()
-	w.versions = []int64{b.commit(key)}
-	b.promise(w, b.era.Load())
+	w.versions = []int64{m.commit(key)}
+	m.promise(w, m.era.Load())
 	return span{began, now()}
 }
 
 // verdict returns the suspect that a read makes, or nil.
-func verdict(b *board, e expectation, a answer) *suspect {
-	c := checker{board: b}
+func verdict(m *sharedMemory, e expectation, a answer) *suspect {
+	c := checker{memory: m}
 	c.check(e, a)
 	return c.latest[e.key]
 }
 
 func TestAReadIsOldOnlyAfterTheInvalidationHasReturned(t *testing.T) {
 	const key = 3
-	b := newBoard(t)
-	announced(b, key, byKey)
-	early := b.expect(key)
-	announced(b, key, byKey)
-	b.commit(key)
-	late := b.expect(key)
+	m := newMemory(t)
+	announced(m, key, byKey)
+	early := m.expect(key)
+	announced(m, key, byKey)
+	m.commit(key)
+	late := m.expect(key)
 
-	assert.Nil(t, verdict(b, early, answer{key: key, version: 1}))
-	assert.Nil(t, verdict(b, late, answer{key: key, version: 2}))
-	assert.Equal(t, oldRead, verdict(b, late, answer{key: key, version: 1}).breach)
-	assert.Equal(t, oldRead, verdict(b, late, answer{absent: true}).breach)
-	assert.Equal(t, wrongValue, verdict(b, late, answer{key: key, version: 4}).breach)
-	assert.Equal(t, wrongValue, verdict(b, late, answer{key: key + 1, version: 2}).breach)
+	assert.Nil(t, verdict(m, early, answer{key: key, version: 1}))
+	assert.Nil(t, verdict(m, late, answer{key: key, version: 2}))
+	assert.Equal(t, oldRead, verdict(m, late, answer{key: key, version: 1}).breach)
+	assert.Equal(t, oldRead, verdict(m, late, answer{absent: true}).breach)
+	assert.Equal(t, wrongValue, verdict(m, late, answer{key: key, version: 4}).breach)
+	assert.Equal(t, wrongValue, verdict(m, late, answer{key: key + 1, version: 2}).breach)
 }
 
 func TestAFloorBindsWhileRedisMustHoldIt(t *testing.T) {
 	const key = currentKeys
-	b := newBoard(t)
-	announced(b, key, byFloor)
-	e := b.expect(key)
+	m := newMemory(t)
+	announced(m, key, byFloor)
+	e := m.expect(key)
 
-	assert.Equal(t, belowFloor, verdict(b, e, answer{key: key, outcome: fencecache.OutcomeLoaded}).breach)
-	assert.Nil(t, verdict(b, e, answer{key: key, outcome: fencecache.OutcomeBypassed}))
-	b.era.Add(2)
-	assert.Nil(t, verdict(b, e, answer{key: key, outcome: fencecache.OutcomeLoaded}))
+	assert.Equal(t, belowFloor, verdict(m, e, answer{key: key, outcome: fencecache.OutcomeLoaded}).breach)
+	assert.Nil(t, verdict(m, e, answer{key: key, outcome: fencecache.OutcomeBypassed}))
+	m.era.Add(2)
+	assert.Nil(t, verdict(m, e, answer{key: key, outcome: fencecache.OutcomeLoaded}))
 }
 
 func TestAWindowExcusesOnlyItsOwnInvalidations(t *testing.T) {
 	const key = 3
-	b := newBoard(t)
-	announced(b, key, byKey)
-	window := announced(b, key, byKey)
+	m := newMemory(t)
+	announced(m, key, byKey)
+	window := announced(m, key, byKey)
 	for now() <= window.until+answerAge { // the reads come after the window
 		time.Sleep(10 * time.Millisecond)
 	}
 	old := answer{key: key, version: 1}
-	s := verdict(b, b.expect(key), old)
+	s := verdict(m, m.expect(key), old)
 
-	assert.True(t, b.excused(s, []overlap{{window, []int{key}}}))
-	assert.False(t, b.excused(s, []overlap{{window, []int{key + 1}}}), "another primary's key")
-	assert.False(t, b.excused(s, nil))
+	assert.True(t, m.excused(s, []overlap{{window, []int{key}}}))
+	assert.False(t, m.excused(s, []overlap{{window, []int{key + 1}}}), "another primary's key")
+	assert.False(t, m.excused(s, nil))
 
-	rotated := checker{board: b, pod: rotatedPod}
-	rotated.check(b.expect(key), old)
-	assert.True(t, b.excused(rotated.latest[key], []overlap{{window, []int{entryOf(rotatedPod, key)}}}))
-	assert.False(t, b.excused(rotated.latest[key], []overlap{{window, []int{key}}}), "the other identity's entry")
+	rotated := checker{memory: m, pod: rotatedPod}
+	rotated.check(m.expect(key), old)
+	assert.True(t, m.excused(rotated.latest[key], []overlap{{window, []int{entryOf(rotatedPod, key)}}}))
+	assert.False(t, m.excused(rotated.latest[key], []overlap{{window, []int{key}}}), "the other identity's entry")
 
-	announced(b, key, byKey)
-	assert.True(t, b.excused(s, []overlap{{window, []int{key}}}), "that read began before the later invalidation")
-	assert.False(t, b.excused(verdict(b, b.expect(key), old), []overlap{{window, []int{key}}}))
+	announced(m, key, byKey)
+	assert.True(t, m.excused(s, []overlap{{window, []int{key}}}), "that read began before the later invalidation")
+	assert.False(t, m.excused(verdict(m, m.expect(key), old), []overlap{{window, []int{key}}}))
 }
 
 func TestAWindowExcusesOnlyTheReadsAnsweredInIt(t *testing.T) {
 	const key = 3
-	b := newBoard(t)
-	announced(b, key, byKey)
-	opened := announced(b, key, byKey).until + 1
+	m := newMemory(t)
+	announced(m, key, byKey)
+	opened := announced(m, key, byKey).until + 1
 	for now() <= opened {
 		continue
 	}
-	s := verdict(b, b.expect(key), answer{key: key, version: 1})
+	s := verdict(m, m.expect(key), answer{key: key, version: 1})
 	window := span{opened, now() + 1}
 
-	assert.True(t, b.excused(s, []overlap{{window, []int{key}}}))
-	assert.False(t, b.excused(s, []overlap{{window, []int{key + 1}}}), "another primary's key")
+	assert.True(t, m.excused(s, []overlap{{window, []int{key}}}))
+	assert.False(t, m.excused(s, []overlap{{window, []int{key + 1}}}), "another primary's key")
 	s.last.Store(int64(window.until + 2*answerAge))
-	assert.False(t, b.excused(s, []overlap{{window, []int{key}}}), "the old reads went on after it")
+	assert.False(t, m.excused(s, []overlap{{window, []int{key}}}), "the old reads went on after it")
 }
 
 func TestAReignReachesFromRefusalToRefusal(t *testing.T) {

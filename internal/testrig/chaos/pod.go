@@ -18,8 +18,8 @@ import (
 
 const (
 	podVariable = "FENCECACHE_CHAOS_POD"
-	// boardDescriptor is the first of exec.Cmd.ExtraFiles.
-	boardDescriptor = 3
+	// memoryDescriptor is the first of exec.Cmd.ExtraFiles.
+	memoryDescriptor = 3
 
 	canaryKeys     = 16
 	canaryInterval = 20 * time.Millisecond
@@ -37,9 +37,9 @@ type podSpec struct {
 // pod is one process of the fleet.
 type pod struct {
 	podSpec
-	board *board
-	state *podState
-	cache cache
+	memory *sharedMemory
+	state  *podState
+	cache  cache
 }
 
 // RunPod returns at once unless this process was started as a pod. A pod works
@@ -61,10 +61,10 @@ func runPod(spec string) (err error) {
 	if err := json.Unmarshal([]byte(spec), &p.podSpec); err != nil {
 		return err
 	}
-	if p.board, _, err = mapBoard(os.NewFile(boardDescriptor, "board")); err != nil {
+	if p.memory, _, err = mapMemory(os.NewFile(memoryDescriptor, "shared memory")); err != nil {
 		return err
 	}
-	p.state = &p.board.pods[p.Index]
+	p.state = &p.memory.pods[p.Index]
 
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
@@ -87,7 +87,7 @@ func runPod(spec string) (err error) {
 	seeds := rand.New(rand.NewPCG(p.Seed, 0))
 	random := func() *rand.Rand { return rand.New(rand.NewPCG(seeds.Uint64(), 0)) }
 	for i := range readersPerPod {
-		r := &reader{pod: p, checker: checker{board: p.board, pod: p.Index}, random: random()}
+		r := &reader{pod: p, checker: checker{memory: p.memory, pod: p.Index}, random: random()}
 		if i == 0 {
 			workers.Go(func() { r.chase(ctx) })
 		} else {

@@ -18,7 +18,7 @@ const exitTimeout = 30 * time.Second
 // process is the driver's handle on a pod.
 type process struct {
 	spec    podSpec
-	board   *os.File
+	memory  *os.File
 	network *proxy.Network
 	cmd     *exec.Cmd
 	stdin   io.Closer
@@ -35,7 +35,7 @@ func (p *process) start() error {
 	}
 	cmd := exec.Command(self)
 	cmd.Env = append(os.Environ(), podVariable+"="+string(spec), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
-	cmd.Stderr, cmd.ExtraFiles = os.Stderr, []*os.File{p.board}
+	cmd.Stderr, cmd.ExtraFiles = os.Stderr, []*os.File{p.memory}
 	if p.stdin, err = cmd.StdinPipe(); err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ type Report struct {
 	Episodes []Episode
 	// Evidence describes the first wrong reads.
 	Evidence []string
-	// overflowed is whether there were more wrong reads than the board holds.
+	// overflowed is whether there were more wrong reads than shared memory holds.
 	overflowed bool
 }
 
@@ -102,13 +102,13 @@ func (r *Report) Err() error {
 
 // report shares the counts out among the episodes. The first also gets what came before it.
 func (r *run) report() *Report {
-	suspects := r.board.suspectCount.Load()
+	suspects := r.memory.suspectCount.Load()
 	report := &Report{Episodes: slices.Clone(r.episodes), overflowed: suspects > maxSuspects}
 	if len(report.Episodes) == 0 {
 		return report
 	}
 	report.Episodes[0].before, report.Episodes[0].began = Counts{}, 0
-	after := r.board.counts()
+	after := r.memory.counts()
 	for i := range slices.Backward(report.Episodes) {
 		e := &report.Episodes[i]
 		e.Counts = after
@@ -116,7 +116,7 @@ func (r *run) report() *Report {
 		after = e.before
 	}
 	for i := range min(suspects, maxSuspects) {
-		if s := &r.board.suspects[i]; s.reads.Load() > 0 {
+		if s := &r.memory.suspects[i]; s.reads.Load() > 0 {
 			r.judge(report, s)
 		}
 	}
@@ -124,14 +124,14 @@ func (r *run) report() *Report {
 }
 
 func (r *run) judge(report *Report, s *suspect) {
-	if r.board.excused(s, r.overlaps) {
+	if r.memory.excused(s, r.overlaps) {
 		r.blameWindow(report, s)
 		return
 	}
 	e := report.episodeAt(s.at)
 	*map[breach]*int64{oldRead: &e.OldReads, belowFloor: &e.BelowFloor, wrongValue: &e.WrongValues}[s.breach] += s.reads.Load()
 	if len(report.Evidence) < mostEvidence {
-		returned := instant(r.board.rows[s.key].history[s.want].returned.Load())
+		returned := instant(r.memory.rows[s.key].history[s.want].returned.Load())
 		report.Evidence = append(report.Evidence, fmt.Sprintf(
 			"%s, %s: %v: pod %d read key %d at version %d (%s), %v after version %d was announced",
 			r.servers, e.Fault, s.breach, s.pod, s.key, s.got, s.origin(), s.at-returned, s.want))
@@ -140,7 +140,7 @@ func (r *run) judge(report *Report, s *suspect) {
 
 // blameWindow counts an excused read under the fault whose window it stems from.
 func (r *run) blameWindow(report *Report, s *suspect) {
-	c := &r.board.rows[s.key].history[s.want]
+	c := &r.memory.rows[s.key].history[s.want]
 	call := span{instant(c.committed.Load()), instant(c.returned.Load())}
 	for _, o := range r.overlaps {
 		if both, during := o.intersect(call); during {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fencecache/fencecache/internal/lib/tasks"
+	"github.com/fencecache/fencecache/internal/testrig/poll"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 	"github.com/fencecache/fencecache/internal/testrig/testserver/proxy"
 )
@@ -37,7 +38,7 @@ type Config struct {
 type run struct {
 	Config
 	servers  *testserver.Deployment
-	board    *board
+	memory   *sharedMemory
 	pods     []*process
 	random   *rand.Rand
 	entries  []string
@@ -52,16 +53,16 @@ func Run(ctx context.Context, servers *testserver.Deployment, cfg Config) (repor
 	if err != nil {
 		return &Report{}, err
 	}
-	file, err := newBoardFile()
+	file, err := newMemoryFile()
 	if err != nil {
 		return &Report{}, err
 	}
 	defer file.Close()
-	b, unmap, err := mapBoard(file)
+	m, unmap, err := mapMemory(file)
 	if err != nil {
 		return &Report{}, err
 	}
-	r := &run{Config: cfg, servers: servers, board: b, random: rand.New(rand.NewPCG(cfg.Seed, 0)), entries: entryKeys()}
+	r := &run{Config: cfg, servers: servers, memory: m, random: rand.New(rand.NewPCG(cfg.Seed, 0)), entries: entryKeys()}
 	defer func() {
 		for _, p := range r.pods {
 			err = errors.Join(err, p.stop())
@@ -77,7 +78,7 @@ func Run(ctx context.Context, servers *testserver.Deployment, cfg Config) (repor
 			return nil, err
 		}
 		spec := podSpec{Index: i, Seed: r.random.Uint64(), Subject: cfg.Subject, URL: servers.URL, Routes: network.Routes}
-		r.pods = append(r.pods, &process{spec: spec, board: file, network: network})
+		r.pods = append(r.pods, &process{spec: spec, memory: file, network: network})
 		if err := r.pods[i].start(); err != nil {
 			return nil, err
 		}
@@ -129,11 +130,11 @@ func (r *run) inject(ctx context.Context, k kind) error {
 		return err
 	}
 	in.ended = now()
-	e := Episode{Fault: k.name, Topology: r.servers.Options.Topology, began: in.ended, before: r.board.counts()}
+	e := Episode{Fault: k.name, Topology: r.servers.Options.Topology, began: in.ended, before: r.memory.counts()}
 	defer func() { r.episodes = append(r.episodes, e) }()
 
 	if k.lossy {
-		r.board.era.Add(1)
+		r.memory.era.Add(1)
 	}
 	if err := errors.Join(k.inject(in, ctx), r.servers.WaitHealthy(ctx)); err != nil {
 		return err
@@ -143,7 +144,7 @@ func (r *run) inject(ctx context.Context, k kind) error {
 		return err
 	}
 	if k.lossy {
-		r.board.era.Add(1)
+		r.memory.era.Add(1)
 	}
 	tasks.Sleep(ctx, calm)
 	e.Recovery, e.Overlap, e.Took = max(resumed-in.ended, 0), in.overlap, now()-e.began
@@ -156,17 +157,15 @@ func (r *run) inject(ctx context.Context, k kind) error {
 // awaitCaching waits until every pod is caching, and returns when the last one resumed.
 func (r *run) awaitCaching(ctx context.Context) (resumed instant, err error) {
 	asked := now()
-	for i := range r.board.pods {
-		state := &r.board.pods[i]
-		for instant(state.cached.Load()) < asked {
-			if now()-asked > resumeTimeout {
-				return 0, fmt.Errorf("pod %d has not resumed caching after %v", i, resumeTimeout)
+	err = poll.Until(ctx, resumeTimeout, func(context.Context) error {
+		for i := range r.memory.pods {
+			state := &r.memory.pods[i]
+			if instant(state.cached.Load()) < asked {
+				return fmt.Errorf("pod %d has not resumed caching after %v", i, resumeTimeout)
 			}
-			if !tasks.Sleep(ctx, canaryInterval/4) {
-				return 0, ctx.Err()
-			}
+			resumed = max(resumed, instant(state.uncached.Load()))
 		}
-		resumed = max(resumed, instant(state.uncached.Load()))
-	}
-	return resumed, nil
+		return nil
+	})
+	return resumed, err
 }

@@ -33,8 +33,8 @@ func lagging(key int) bool { return key >= currentKeys }
 func absent(key int, version int64) bool { return !lagging(key) && version%absentEvery == 0 }
 
 // commit writes the key's next version.
-func (b *board) commit(key int) int64 {
-	r := &b.rows[key]
+func (m *sharedMemory) commit(key int) int64 {
+	r := &m.rows[key]
 	version := r.head.Add(1)
 	if version >= maxVersions {
 		panic("the run is too long for the history: split it into several")
@@ -44,8 +44,8 @@ func (b *board) commit(key int) int64 {
 }
 
 // load is the version that a loader sees.
-func (b *board) load(key int) int64 {
-	r := &b.rows[key]
+func (m *sharedMemory) load(key int) int64 {
+	r := &m.rows[key]
 	version := r.head.Load()
 	if !lagging(key) {
 		return version
@@ -59,10 +59,10 @@ func (b *board) load(key int) int64 {
 }
 
 // promise notes that a write's invalidation, begun in the given era, has returned nil.
-func (b *board) promise(w write, era int64) {
-	returned, place := int64(now()), b.promises.Add(1)
+func (m *sharedMemory) promise(w write, era int64) {
+	returned, place := int64(now()), m.promises.Add(1)
 	for i, key := range w.keys {
-		r, version := &b.rows[key], w.versions[i]
+		r, version := &m.rows[key], w.versions[i]
 		r.history[version].returned.Store(returned)
 		r.history[version].promise.Store(place)
 		raise(&r.promised, version)
@@ -70,5 +70,5 @@ func (b *board) promise(w write, era int64) {
 			raise(&r.floor, era*maxVersions+version)
 		}
 	}
-	b.lastPromised.Store(int64(w.keys[0]))
+	m.lastPromised.Store(int64(w.keys[0]))
 }

@@ -15,7 +15,7 @@ const (
 	writePause    = 100 * time.Millisecond
 
 	// A reader stays on one key for a burst, so that reads fall on both sides of
-	// an invalidation's return. It then rests, or the servers would get no CPU.
+	// an invalidation's return. It then pauses, or the servers would get no CPU.
 	burstReads    = 512
 	burstTime     = time.Millisecond
 	burstsPerRest = 2
@@ -49,7 +49,7 @@ type write struct {
 func (p *pod) load(keys ...int) (versions []int64, err error) {
 	p.state.loads.Add(1)
 	for _, key := range keys {
-		versions = append(versions, p.board.load(key))
+		versions = append(versions, p.memory.load(key))
 	}
 	switch luck := rand.IntN(100); {
 	case luck < 2:
@@ -74,7 +74,7 @@ func (r *reader) run(ctx context.Context) {
 		case luck == 0:
 			r.readBatch(ctx)
 		case luck < 4:
-			r.readBurst(ctx, int(r.board.lastPromised.Load()), burstReads)
+			r.readBurst(ctx, int(r.memory.lastPromised.Load()), burstReads)
 		default:
 			r.readBurst(ctx, r.random.IntN(keyCount), burstReads)
 		}
@@ -87,7 +87,7 @@ func (r *reader) run(ctx context.Context) {
 // chase reads only the key that another pod is about to write. It so holds a
 // copy under a live fence when the invalidation returns, even on a slow machine.
 func (r *reader) chase(ctx context.Context) {
-	aim := &r.board.pods[(r.Index+1)%podCount].aim
+	aim := &r.memory.pods[(r.Index+1)%podCount].aim
 	for key := 0; ctx.Err() == nil; time.Sleep(chasePause) {
 		next := int(aim.Load())
 		r.readBurst(ctx, key, 1)
@@ -100,7 +100,7 @@ func (r *reader) readBurst(ctx context.Context, key int, reads int64) {
 	detailed := lagging(key) || r.random.IntN(2) == 0
 	var checked int64
 	for began := time.Now(); checked < reads && time.Since(began) < burstTime; checked++ {
-		expected := r.board.expect(key)
+		expected := r.memory.expect(key)
 		got, err := r.cache.get(ctx, key, detailed)
 		if err != nil {
 			r.failed(ctx, key, err)
@@ -115,7 +115,7 @@ func (r *reader) readBatch(ctx context.Context) {
 	keys, expected := make([]int, batchKeys), make([]expectation, batchKeys)
 	for i := range keys {
 		keys[i] = r.random.IntN(currentKeys)
-		expected[i] = r.board.expect(keys[i])
+		expected[i] = r.memory.expect(keys[i])
 	}
 	answers, err := r.cache.getMany(ctx, keys)
 	if err != nil {
@@ -144,14 +144,14 @@ func (p *pod) keepWriting(ctx context.Context, random *rand.Rand, chased bool) {
 		}
 		time.Sleep(time.Duration(random.Int64N(int64(writePause))))
 		for _, key := range w.keys {
-			w.versions = append(w.versions, p.board.commit(key))
+			w.versions = append(w.versions, p.memory.commit(key))
 		}
 		if w.how == byValue && absent(w.keys[0], w.versions[0]) {
 			w.how = byFloor
 		}
-		era := p.board.era.Load()
+		era := p.memory.era.Load()
 		if err := p.cache.announce(ctx, w); err == nil {
-			p.board.promise(w, era)
+			p.memory.promise(w, era)
 		} else {
 			p.state.failedWrites.Add(1)
 		}

@@ -27,11 +27,11 @@ const (
 	maxSuspects = 1 << 18
 )
 
-// board is the memory that the driver and all pods share: the source, and what
+// sharedMemory is what the driver and all pods share: the source, and what
 // has been promised and seen. Go's atomics are sequentially consistent machine
 // instructions, so they order events across processes as they do across
-// goroutines. Nothing on it takes a lock, because a pod may die at any point.
-type board struct {
+// goroutines. Nothing in it takes a lock, because a pod may die at any point.
+type sharedMemory struct {
 	rows [keyCount]row
 
 	// promises counts the invalidations that have returned nil, and lastPromised is a key of the latest.
@@ -69,9 +69,9 @@ func now() instant {
 	return instant(ts.Nano())
 }
 
-// mapBoard maps a file, which is sparse and begins as zeros.
-func mapBoard(file *os.File) (b *board, unmap func() error, err error) {
-	const size = int(unsafe.Sizeof(board{}))
+// mapMemory maps a file, which is sparse and begins as zeros.
+func mapMemory(file *os.File) (m *sharedMemory, unmap func() error, err error) {
+	const size = int(unsafe.Sizeof(sharedMemory{}))
 	if err := file.Truncate(int64(size)); err != nil {
 		return nil, nil, err
 	}
@@ -79,11 +79,11 @@ func mapBoard(file *os.File) (b *board, unmap func() error, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return (*board)(unsafe.Pointer(unsafe.SliceData(data))), func() error { return unix.Munmap(data) }, nil
+	return (*sharedMemory)(unsafe.Pointer(unsafe.SliceData(data))), func() error { return unix.Munmap(data) }, nil
 }
 
-// newBoardFile returns a file with no name, which pods inherit and no crash leaves behind.
-func newBoardFile() (*os.File, error) {
+// newMemoryFile returns a file with no name, which pods inherit and no crash leaves behind.
+func newMemoryFile() (*os.File, error) {
 	file, err := os.CreateTemp("", "fencecache-chaos-")
 	if err != nil {
 		return nil, err
@@ -95,10 +95,10 @@ func newBoardFile() (*os.File, error) {
 }
 
 // counts sums up the pods' counts.
-func (b *board) counts() Counts {
-	c := Counts{Invalidations: b.promises.Load()}
-	for i := range b.pods {
-		p := &b.pods[i]
+func (m *sharedMemory) counts() Counts {
+	c := Counts{Invalidations: m.promises.Load()}
+	for i := range m.pods {
+		p := &m.pods[i]
 		c.add(Counts{
 			Reads: p.reads.Load(), FailedReads: p.failedReads.Load(),
 			Loads: p.loads.Load(), FailedInvalidations: p.failedWrites.Load(),
