@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
+	"github.com/fencecache/fencecache/internal/testrig/testlog"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
@@ -157,16 +158,15 @@ const longCommandTimeout = 10 * time.Second
 // longTimeout is for a pod whose replies the test holds back, or that moves huge amounts of data.
 func longTimeout(cfg *fencecache.Config) { cfg.CommandTimeout = longCommandTimeout }
 
+func logTo(log *testlog.Buffer) func(*fencecache.Config) {
+	return func(cfg *fencecache.Config) { cfg.Logger = log.Logger() }
+}
+
 // pod opens a client that is closed with the test. A failed test prints its log, which shows a timeout.
 func (e *env) pod(changes ...func(*fencecache.Config)) *fencecache.Client {
 	e.t.Helper()
-	cfg, log := e.config(), new(logBuffer)
-	log.install(&cfg)
-	e.t.Cleanup(func() {
-		if text := log.String(); e.t.Failed() && text != "" {
-			e.t.Logf("a pod's log:\n%s", text)
-		}
-	})
+	cfg := e.config()
+	cfg.Logger = testlog.New(e.t).Logger()
 	for _, change := range changes {
 		change(&cfg)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/codec"
 	"github.com/fencecache/fencecache/codec/protocodec"
+	"github.com/fencecache/fencecache/internal/testrig/testlog"
 )
 
 // readOnAnotherPod caches a value on one pod and returns what another reads from Redis.
@@ -98,9 +99,9 @@ func TestCompressionAndItsCap(t *testing.T) {
 func TestUndecodablePayloadIsReloadedOnceAndReported(t *testing.T) {
 	onSome(t, topologies, func(t *testing.T, e *env) {
 		for id, bad := range map[int64]string{1: "garbled", 2: "fatal"} {
-			cfg, log := bytesConfig{Codec: faultyBytesCodec{}}, new(logBuffer)
+			cfg, log := bytesConfig{Codec: faultyBytesCodec{}}, testlog.New(t)
 			require.True(t, fetchWith(t, region(t, e.pod(), "value", cfg), id, gives([]byte(bad))).Stored)
-			client := e.pod(log.install)
+			client := e.pod(logTo(log))
 			r := region(t, client, "value", cfg)
 			for range 3 {
 				require.Equal(t, "good", string(fetchWith(t, r, id, gives([]byte("good"))).Value))

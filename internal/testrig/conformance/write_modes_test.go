@@ -11,6 +11,7 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/internal/testrig/poll"
+	"github.com/fencecache/fencecache/internal/testrig/testlog"
 )
 
 func TestModesSwitchAtRunTime(t *testing.T) {
@@ -58,8 +59,8 @@ func TestModeReadsAsPeopleTypeIt(t *testing.T) {
 func TestShadowChecksCountAForgottenInvalidation(t *testing.T) {
 	onOne(t, func(t *testing.T, e *env) {
 		for mode, rate := range map[fencecache.Mode]float64{fencecache.ModeOn: 1, fencecache.ModeShadow: 0} {
-			log := new(logBuffer)
-			pod := newGatedPod(e, productConfig{ShadowRate: rate, ShadowGrace: 10 * time.Millisecond}, log.install)
+			log := testlog.New(t)
+			pod := newGatedPod(e, productConfig{ShadowRate: rate, ShadowGrace: 10 * time.Millisecond}, logTo(log))
 			require.NoError(t, pod.client.SetMode(mode))
 			require.NoError(t, pod.InvalidateRegion(t.Context()))
 			db, empty := newSource(), newSource()

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -25,41 +23,20 @@ import (
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/internal/lib/fence"
 	"github.com/fencecache/fencecache/internal/testrig/poll"
+	"github.com/fencecache/fencecache/internal/testrig/testlog"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
-// logBuffer is a pod's log at every level.
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *logBuffer) install(c *fencecache.Config) {
-	c.Logger = slog.New(slog.NewTextHandler(l, &slog.HandlerOptions{Level: slog.LevelDebug}))
-}
-
-func (l *logBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
-
 // podTelemetry is everything that a pod reports.
 type podTelemetry struct {
-	log    logBuffer
+	log    testlog.Buffer
 	reader *sdkmetric.ManualReader
 	spans  *tracetest.SpanRecorder
 	tracer trace.Tracer
 }
 
 func (w *podTelemetry) install(c *fencecache.Config) {
-	w.log.install(c)
+	c.Logger = w.log.Logger()
 	w.reader, w.spans = sdkmetric.NewManualReader(), tracetest.NewSpanRecorder()
 	c.MeterProvider = sdkmetric.NewMeterProvider(sdkmetric.WithReader(w.reader))
 	c.TracerProvider = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(w.spans))

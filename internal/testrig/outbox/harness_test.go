@@ -1,10 +1,8 @@
 package outbox_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 	"sync"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/internal/testrig/poll"
+	"github.com/fencecache/fencecache/internal/testrig/testlog"
 	"github.com/fencecache/fencecache/internal/testrig/testserver"
 	"github.com/fencecache/fencecache/outbox"
 )
@@ -42,7 +41,7 @@ type world struct {
 	tb                            testing.TB
 	redisURL, postgres, namespace string
 	db                            *pgxpool.Pool
-	logs                          *logs
+	logs                          *testlog.Buffer
 }
 
 func newWorld(tb testing.TB) *world {
@@ -54,12 +53,7 @@ func newWorld(tb testing.TB) *world {
 
 func newWorldOn(tb testing.TB, redisURL, postgresURL string) *world {
 	tb.Helper()
-	w := &world{tb: tb, redisURL: redisURL, postgres: postgresURL, namespace: newNamespace(), logs: &logs{}}
-	tb.Cleanup(func() {
-		if tb.Failed() {
-			tb.Logf("the log:\n%s", w.logs)
-		}
-	})
+	w := &world{tb: tb, redisURL: redisURL, postgres: postgresURL, namespace: newNamespace(), logs: testlog.New(tb)}
 	w.db = w.connect(nil)
 	table, err := outbox.TableSQL("")
 	require.NoError(tb, err)
@@ -163,7 +157,7 @@ func (w *world) pod(changes ...func(*fencecache.Config)) *pod {
 	w.tb.Helper()
 	cfg := fencecache.Config{
 		URL: w.redisURL, Namespace: w.namespace, Secret: []byte(secret),
-		CommandTimeout: 5 * time.Second, Logger: w.logs.logger(),
+		CommandTimeout: 5 * time.Second, Logger: w.logs.Logger(),
 	}
 	for _, change := range changes {
 		change(&cfg)
@@ -187,7 +181,7 @@ func impatient(cfg *fencecache.Config) { cfg.CommandTimeout = 500 * time.Millise
 
 func (p *pod) outbox(cfg outbox.Config) *outbox.Outbox {
 	p.w.tb.Helper()
-	cfg.Logger = p.w.logs.logger()
+	cfg.Logger = p.w.logs.Logger()
 	box, err := outbox.New(p.client, cfg)
 	require.NoError(p.w.tb, err)
 	return box
@@ -251,25 +245,6 @@ func (p *pod) raise(tx pgx.Tx) (outbox.Invalidation, error) {
 	_, err := tx.Exec(p.w.tb.Context(), raisePrice)
 	return outbox.Before(p.prices, 1, 12000), err
 }
-
-type logs struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *logs) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(line)
-}
-
-func (l *logs) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
-
-func (l *logs) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
 
 func (w *world) awaitLog(text string) {
 	w.tb.Helper()
