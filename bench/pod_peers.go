@@ -124,7 +124,7 @@ func (w workload[K, V]) openPlain(t *trial) (*pod, error) {
 	}
 	encode, decode := peerCodec[V](t.peerCodec)
 	c := &cacheaside.Cache[int, *V]{Redis: client, TTL: peerTTL, RedisKey: w.redisKeys(t), Encode: encode, Decode: decode}
-	load := func(_ context.Context, i int) (*V, error) { return new(w.load(t, i)), nil }
+	load := func(_ context.Context, i int) (*V, error) { return new(w.load(t, i)), nil } //nolint:unparam // the signature of a loader
 	p := peerPod(w.values, func(i int) (*V, error) { return c.GetOrLoad(background, i, load) })
 	p.readMany = func(lo, hi int) error {
 		values, err := c.GetOrLoadEach(background, span(lo, hi, func(i int) int { return i }), load)

@@ -10,6 +10,9 @@ import (
 	"github.com/redis/rueidis"
 )
 
+// Loader reads one key from the source.
+type Loader[K comparable, V any] = func(context.Context, K) (V, error)
+
 // Cache has no protection against races or stampedes. Every field is required.
 type Cache[K comparable, V any] struct {
 	Redis    rueidis.Client
@@ -29,13 +32,13 @@ func OfIntegers[K comparable](redis rueidis.Client, ttl time.Duration, redisKey 
 }
 
 // GetOrLoad returns the cached value, or else loads and stores it.
-func (c *Cache[K, V]) GetOrLoad(ctx context.Context, key K, load func(context.Context, K) (V, error)) (V, error) {
+func (c *Cache[K, V]) GetOrLoad(ctx context.Context, key K, load Loader[K, V]) (V, error) {
 	data, err := c.Redis.Do(ctx, c.Redis.B().Get().Key(c.RedisKey(key)).Build()).ToString()
 	return c.decodeOrLoad(ctx, key, data, err, load)
 }
 
 // GetOrLoadEach reads with MGET, and then loads the misses one by one. The values are in the order of the keys.
-func (c *Cache[K, V]) GetOrLoadEach(ctx context.Context, keys []K, load func(context.Context, K) (V, error)) ([]V, error) {
+func (c *Cache[K, V]) GetOrLoadEach(ctx context.Context, keys []K, load Loader[K, V]) ([]V, error) {
 	names := make([]string, len(keys))
 	for i, key := range keys {
 		names[i] = c.RedisKey(key)
@@ -55,7 +58,7 @@ func (c *Cache[K, V]) GetOrLoadEach(ctx context.Context, keys []K, load func(con
 	return values, nil
 }
 
-func (c *Cache[K, V]) decodeOrLoad(ctx context.Context, key K, data string, readErr error, load func(context.Context, K) (V, error)) (value V, err error) {
+func (c *Cache[K, V]) decodeOrLoad(ctx context.Context, key K, data string, readErr error, load Loader[K, V]) (value V, err error) {
 	if readErr == nil {
 		return c.Decode(data)
 	}
