@@ -1,22 +1,23 @@
 package fencecache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/fencecache/fencecache/adapter"
-	"github.com/fencecache/fencecache/coordination"
 	"github.com/fencecache/fencecache/executor"
-	"github.com/fencecache/fencecache/internal/lib/conn"
 	"github.com/fencecache/fencecache/internal/lib/tasks"
-	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
 const (
+	// closeTimeout is how long Close retries invalidations, and so how long it can hold up a program's exit.
 	closeTimeout = time.Second
 	// closeGrace gives a Shutdown whose context has ended one try at its last commands.
 	closeGrace = 100 * time.Millisecond
@@ -25,12 +26,12 @@ const (
 // Client is one namespace on one Redis deployment. It is safe for concurrent
 // use; a process needs one.
 type Client struct {
-	namespace string
-	pool      *conn.Pool
-	backend   *adapter.Backend
-	keeper    *coordination.Keeper
-	executors *executor.Shared
-	telemetry *telemetry.Client
+	namespace   string
+	backend     *adapter.Backend
+	executors   *executor.Group
+	log         *slog.Logger
+	instruments *instruments
+	counters    sync.Map // region name to *regionCounters
 
 	closed      atomic.Bool
 	shutdown    sync.Once
@@ -41,30 +42,18 @@ type Client struct {
 // go to the source until Redis answers. It fails for what waiting would not
 // cure: a bad config, a wrong password, missing rights, an untrusted certificate.
 func Open(ctx context.Context, cfg Config) (*Client, error) {
-	option, err := cfg.complete()
+	executors, err := executor.NewGroup(cfg.MaxConcurrentLoads, cfg.Mode)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{namespace: cfg.Namespace, executors: executor.NewShared(cfg.MaxConcurrentLoads)}
-	if err := c.executors.SetMode(cfg.Mode); err != nil {
-		return nil, fmt.Errorf("fencecache: Config.Mode: %w", err)
+	cfg.Namespace = strings.Clone(cfg.Namespace)
+	c := &Client{namespace: cfg.Namespace, executors: executors, log: cmp.Or(cfg.Logger, slog.Default()), instruments: newInstruments(&cfg)}
+	backend := cfg.backend()
+	backend.Trace = c.instruments.startInvalidation
+	if c.backend, err = adapter.Open(ctx, backend); err != nil {
+		return nil, err
 	}
-	if c.telemetry, err = telemetry.New(cfg.Namespace, cfg.Logger, cfg.MeterProvider, cfg.TracerProvider); err != nil {
-		return nil, fmt.Errorf("fencecache: Config.MeterProvider: %w", err)
-	}
-	c.pool, err = conn.Open(ctx, conn.Config{
-		Option: option, Namespace: cfg.Namespace, Timeout: cfg.CommandTimeout,
-		Probe: scripts.Probe, Log: cfg.Logger, SteadyRenewal: cfg.SteadyRenewal,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("fencecache: connecting to Redis: %w", err)
-	}
-	c.keeper = coordination.NewKeeper(c.pool, scripts)
-	c.backend = adapter.NewBackend(adapter.BackendConfig{
-		Pool: c.pool, Scripts: scripts, Telemetry: c.telemetry, Namespace: cfg.Namespace,
-		Spaces: cfg.spaces(), FloorTTL: cfg.FloorTTL, MaxPending: cfg.MaxPendingInvalidations,
-	})
-	if err := c.telemetry.Publish(c.Stats); err != nil {
+	if err := c.instruments.publish(c.Stats); err != nil {
 		return nil, errors.Join(fmt.Errorf("fencecache: Config.MeterProvider: %w", err), c.Close())
 	}
 	return c, nil
@@ -106,16 +95,10 @@ func (c *Client) SetMode(mode Mode) error { return c.executors.SetMode(mode) }
 // Mode is the present mode.
 func (c *Client) Mode() Mode { return c.executors.Mode() }
 
-// Stats returns the client's counts and state.
-func (c *Client) Stats() Stats {
-	stats := c.telemetry.Stats()
-	stats.Nodes, stats.PendingInvalidations = c.pool.Nodes(), c.backend.Pending()
-	return stats
-}
-
 // Shutdown ends the loads in progress with [ErrClosed], releases their leases,
 // finishes and retries invalidations until they land or ctx ends, and disconnects.
-// It returns a [*ShutdownError] if something is left. Later calls return the same.
+// It returns a [*ShutdownError] if something is left, and logs abandoned invalidations
+// as an error. Later calls return the same.
 func (c *Client) Shutdown(ctx context.Context) error {
 	c.shutdown.Do(func() { c.shutdownErr = c.stop(ctx) })
 	return c.shutdownErr
@@ -123,32 +106,29 @@ func (c *Client) Shutdown(ctx context.Context) error {
 
 func (c *Client) stop(ctx context.Context) error {
 	c.closed.Store(true)
-	settled := make(chan struct{})
+	drained := make(chan struct{})
 	go func() {
-		defer close(settled)
+		defer close(drained)
 		var loads sync.WaitGroup
-		loads.Go(func() { c.executors.Group.Stop(ctx, ErrClosed) })
+		loads.Go(func() { c.executors.Stop(ctx, ErrClosed) })
 		c.backend.Drain(ctx)
 		loads.Wait()
 		c.backend.Drain(ctx) // whatever failed meanwhile
 	}()
 	select {
-	case <-settled:
+	case <-drained:
 	case <-ctx.Done():
-		tasks.Pause(context.Background(), closeGrace, settled)
+		tasks.Pause(context.Background(), closeGrace, drained)
 	}
-	c.pool.Close() // which ends whatever still waits on Redis
-	<-settled
-	c.keeper.Stop()
-	c.backend.Stop()
+	left := ShutdownError{PendingInvalidations: c.backend.Close()} // which ends whatever still waits on Redis
+	<-drained
 
 	grace, cancel := context.WithTimeout(context.Background(), closeGrace)
 	defer cancel()
-	left := ShutdownError{PendingInvalidations: c.backend.Unfinished(grace), LoadersRunning: !c.executors.Group.Stop(grace, ErrClosed)}
-	if left == (ShutdownError{}) {
-		return c.telemetry.Close()
+	if left.LoadersRunning = !c.executors.Stop(grace, ErrClosed); left == (ShutdownError{}) {
+		return c.instruments.close()
 	}
-	return errors.Join(&left, c.telemetry.Close())
+	return errors.Join(&left, c.instruments.close())
 }
 
 // Close is [Client.Shutdown] with a limit of one second.

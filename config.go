@@ -1,18 +1,15 @@
 package fencecache
 
 import (
-	"cmp"
 	"log/slog"
 	"time"
 
 	"github.com/redis/rueidis"
-	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/executor"
-	"github.com/fencecache/fencecache/internal/lib/conn"
-	"github.com/fencecache/fencecache/internal/lib/keys"
 )
 
 // Config configures a [Client]. URL, Namespace and Secret are required.
@@ -71,10 +68,7 @@ type Config struct {
 }
 
 // Identity is a secret and a key version. A field left unset is the Config's own.
-type Identity struct {
-	Secret     []byte
-	KeyVersion int
-}
+type Identity = adapter.Identity
 
 // Mode says how far reads rely on the cache. Invalidations go ahead in every
 // mode. It reads and writes itself as text, for flags and config files.
@@ -91,56 +85,10 @@ const (
 	ModeInvalidateOnly = executor.InvalidateOnly
 )
 
-// complete checks the config and fills in its defaults.
-func (c *Config) complete() (rueidis.ClientOption, error) {
-	s := settings{of: "Config"}
-	option, err := conn.ParseURL(c.URL)
-	if err != nil {
-		s.refuse("URL", "%w", err)
-	} else if c.Rueidis != nil {
-		c.Rueidis(&option)
-		if len(option.InitAddress) == 0 {
-			s.refuse("Rueidis", "left no InitAddress")
-		}
+func (c *Config) backend() adapter.Config {
+	return adapter.Config{
+		URL: c.URL, Namespace: c.Namespace, Secret: c.Secret, KeyVersion: c.KeyVersion, AlsoInvalidate: c.AlsoInvalidate,
+		CommandTimeout: c.CommandTimeout, FloorTTL: c.FloorTTL, MaxPendingInvalidations: c.MaxPendingInvalidations,
+		SteadyRenewal: c.SteadyRenewal, Rueidis: c.Rueidis, Logger: c.Logger,
 	}
-	if err := keys.CheckName(c.Namespace); err != nil {
-		s.refuse("Namespace", "%w", err)
-	}
-	own := Identity{Secret: c.Secret, KeyVersion: c.KeyVersion}
-	own.complete(&s, "", Identity{KeyVersion: 1})
-	c.KeyVersion = own.KeyVersion
-	if c.AlsoInvalidate != nil {
-		c.AlsoInvalidate = new(*c.AlsoInvalidate)
-		c.AlsoInvalidate.complete(&s, "AlsoInvalidate.", own)
-	}
-	s.duration("CommandTimeout", &c.CommandTimeout, minTimeout, 200*time.Millisecond)
-	s.duration("FloorTTL", &c.FloorTTL, minTTL, 5*time.Minute)
-	setCount(&s, "MaxConcurrentLoads", &c.MaxConcurrentLoads, 512)
-	setCount(&s, "MaxPendingInvalidations", &c.MaxPendingInvalidations, 1<<15)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
-	if c.MeterProvider == nil {
-		c.MeterProvider = otel.GetMeterProvider()
-	}
-	if c.TracerProvider == nil {
-		c.TracerProvider = otel.GetTracerProvider()
-	}
-	return option, s.err()
-}
-
-func (id *Identity) complete(s *settings, prefix string, fallback Identity) {
-	if len(id.Secret) == 0 {
-		id.Secret = fallback.Secret
-	}
-	if len(id.Secret) < keys.MinSecret {
-		s.refuse(prefix+"Secret", "has %d bytes; it needs %d or more", len(id.Secret), keys.MinSecret)
-	}
-	setCount(s, prefix+"KeyVersion", &id.KeyVersion, fallback.KeyVersion)
-}
-
-func (c *Config) spaces() []*keys.Space {
-	spaces := []*keys.Space{keys.NewSpace(c.Namespace, c.Secret, c.KeyVersion)}
-	if also := c.AlsoInvalidate; also != nil {
-		spaces = append(spaces, keys.NewSpace(c.Namespace, also.Secret, also.KeyVersion))
-	}
-	return spaces
 }

@@ -1,18 +1,15 @@
 package fencecache
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/executor"
-	"github.com/fencecache/fencecache/internal/lib/conn"
-	"github.com/fencecache/fencecache/internal/lib/model"
 )
 
 // ErrNotFound is what a loader returns, plain or wrapped, when the source has
 // no such thing. It is cached for NegativeTTL, and callers get it back.
-var ErrNotFound = model.ErrNotFound
+var ErrNotFound = executor.ErrNotFound
 
 // Errors of a read that a limit turned away. A stale value is served instead where there is one.
 var (
@@ -44,20 +41,18 @@ var (
 // Errors of misuse.
 var (
 	// ErrClosed means that the client was closed.
-	ErrClosed = conn.ErrClosed
+	ErrClosed = adapter.ErrClosed
 	// ErrInvalidKey means a key or tag over 64 KiB, more than 32 tags, a key
 	// whose MarshalText failed, or a malformed region name in a [Target].
 	ErrInvalidKey = adapter.ErrInvalidKey
-	// ErrUnencodable means that the codec refused a value.
+	// ErrUnencodable means that the codec refused the value of a write. A read returns such a value uncached.
 	ErrUnencodable = adapter.ErrUnencodable
 	// ErrNoRevision means that the call needs RegionConfig.Revision. The key was invalidated all the same.
 	ErrNoRevision = adapter.ErrNoRevision
-	// ErrRecursiveLoad means that a loader asked for a key that it is loading.
+	// ErrRecursiveLoad means that a loader asked for a key that it is loading, or whose load waits for it.
 	ErrRecursiveLoad = executor.ErrRecursiveLoad
 	// ErrBatchTooLarge means more than [MaxBatchKeys] keys in one read.
 	ErrBatchTooLarge = fmt.Errorf("fencecache: a batch may have at most %d keys", MaxBatchKeys)
-
-	errNilLoader = errors.New("fencecache: the loader is nil")
 )
 
 type (
@@ -68,9 +63,9 @@ type (
 	// not confirm. The promise holds for the other valid ones.
 	UnconfirmedError = adapter.UnconfirmedError
 	// BelowFloorError means that the loader kept returning a Revision below the key's Floor.
-	BelowFloorError = model.BelowFloorError
+	BelowFloorError = adapter.BelowFloorError
 	// PanicError holds the Value and Stack of a panic in a loader, a codec or a Revision function.
-	PanicError = model.PanicError
+	PanicError = executor.PanicError
 )
 
 // ShutdownError reports what Shutdown or Close left undone.
@@ -91,6 +86,6 @@ func (e *ShutdownError) Error() string {
 }
 
 // Permanent marks a loader error for which a stale value must not be served,
-// such as "access denied". Every other error is transient. After a
-// background refresh, it drops the stale value. Permanent(nil) is nil.
+// such as "access denied". The stale value is dropped. A database driver's
+// "no rows" counts as permanent, and every other error as transient. Permanent(nil) is nil.
 func Permanent(err error) error { return executor.Permanent(err) }

@@ -187,13 +187,14 @@ func ExamplePermanent() {
 	prices, stop := exampleRegion(fencecache.RegionConfig[string, int]{SoftTTL: 10 * time.Millisecond, HardTTL: time.Hour})
 	defer stop()
 
-	for _, failure := range []error{nil, errors.New("timeout"), fencecache.Permanent(errors.New("access denied"))} {
-		result, err := prices.Fetch(context.Background(), "kettle", func(context.Context, string) (int, error) { return 10000, failure })
-		fmt.Println(result.Value, result.Outcome, err)
+	for _, failure := range []error{errors.New("timeout"), fencecache.Permanent(errors.New("access denied"))} {
+		key := failure.Error()
+		_, _ = prices.GetOrLoad(context.Background(), key, func(context.Context, string) (int, error) { return 10000, nil })
 		time.Sleep(20 * time.Millisecond) // past the soft TTL
+		result, err := prices.Fetch(context.Background(), key, func(context.Context, string) (int, error) { return 0, failure })
+		fmt.Println(result.Value, result.Outcome, err)
 	}
 	// Output:
-	// 10000 loaded <nil>
 	// 10000 stale_fallback <nil>
 	// 0 failed access denied
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/executor"
 )
 
@@ -19,16 +20,25 @@ func SetKeyTTL[K comparable](ctx context.Context, key K, ttl time.Duration) {
 	executor.SetKeyTTL(ctx, key, ttl)
 }
 
-// DontCache lets a loader, with its context, have its result returned but
-// not stored. A stale value of the key is dropped.
+// DontCache lets a loader, with its context, keep its result to its own caller: it is
+// not stored, and other callers of the key run their own loaders. The same goes for an
+// outer loader that reads it. A stale value of the key is dropped. No later SetTTL undoes it.
 func DontCache(ctx context.Context) { executor.SetTTL(ctx, 0) }
 
 // SourceMayLag tells a loader that its load may have begun within
 // RegionConfig.SourceLag of an invalidation, so that it can read the primary.
-func SourceMayLag(ctx context.Context) bool { return executor.Lagging(ctx) }
+func SourceMayLag(ctx context.Context) bool {
+	for ticket := range executor.Tickets[adapter.Ticket](ctx) {
+		if ticket.Lagging() {
+			return true
+		}
+	}
+	return false
+}
 
 // Floor tells a loader the revision below which its value for the key will be
 // refused, if there is one, so that it can read the primary when a replica is behind.
 func Floor[K comparable](ctx context.Context, key K) (revision int64, ok bool) {
-	return executor.Floor(ctx, key)
+	ticket, _ := executor.Ticket[adapter.Ticket](ctx, key)
+	return ticket.Floor()
 }

@@ -3,27 +3,17 @@ package fencecache
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync"
 
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/coordination"
 	"github.com/fencecache/fencecache/executor"
-	"github.com/fencecache/fencecache/internal/lib/keys"
-	"github.com/fencecache/fencecache/internal/lib/near"
-	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
 // Region is the cache of one kind of value. It is safe for concurrent use.
 type Region[K comparable, V any] struct {
 	client   *Client
-	name     string
-	near     *near.Cache[K, V]
-	shared   bool
 	store    *adapter.Store[K, V]
-	executor *executor.Executor[K, V]
-	stats    *telemetry.Region
-	items    sync.Pool // of single reads
+	executor *executor.Executor[K, V, adapter.Ticket]
 }
 
 // NewRegion makes a region. Its name takes up to 200 bytes of letters, digits
@@ -32,37 +22,31 @@ type Region[K comparable, V any] struct {
 //
 // K is a string, an integer, a bool, a byte array, an encoding.TextMarshaler or
 // a struct of those. It must hold every input of the loader, such as the tenant
-// and the locale. NewRegion refuses a V that the codec could silently cut short.
+// and the locale. NewRegion refuses a V that the codec could silently cut short, a K that a
+// trigger would miss (see RegionConfig.OwnKeyText), and a second K for a name that is in use.
 func NewRegion[K comparable, V any](client *Client, name string, cfg RegionConfig[K, V]) (*Region[K, V], error) {
 	if client == nil {
 		return nil, errors.New("fencecache: NewRegion needs a client")
 	}
-	if err := keys.CheckName(name); err != nil {
-		return nil, fmt.Errorf("fencecache: the region's name %w", err)
-	}
-	if err := cfg.complete(); err != nil {
+	policy, storage, counters := cfg.policy(), cfg.store(), client.countersOf(name)
+	policy.Counters, policy.Logger = &counters.executor, client.log.With("region", counters.name)
+	policy.Tracer = client.instruments.ofLoads(counters.name)
+	if err := policy.Complete(); err != nil {
 		return nil, err
 	}
-	store, err := adapter.NewStore(client.backend, cfg.store(name))
+	storage.Counters, storage.LongestLoad = &counters.store, policy.BulkheadWait+policy.LoadTimeout
+	store, err := adapter.NewStore(client.backend, name, storage)
 	if err != nil {
-		return nil, fmt.Errorf("fencecache: the key type of region %s: %w", name, err)
+		return nil, err
 	}
-	r := &Region[K, V]{
-		client: client, name: name, store: store, near: store.Near(), shared: store.Shared(),
-		stats: client.telemetry.Region(name),
-	}
-	var coordinator executor.Coordinator[K, V]
-	if !cfg.DisableLease {
-		coordinator = coordination.New(client.keeper, store, r.stats)
-	}
-	policy := cfg.executor()
-	policy.Client, policy.Stats = client.executors, r.stats
-	r.executor = executor.New(policy, store, coordinator)
-	return r, nil
+	counters.open.Store(true)
+	r := &Region[K, V]{client: client, store: store}
+	r.executor, err = executor.New(client.executors, store, coordination.New(store, &counters.leases), policy)
+	return r, err
 }
 
 // Name is the region's name.
-func (r *Region[K, V]) Name() string { return r.name }
+func (r *Region[K, V]) Name() string { return r.store.Name() }
 
 // Client is the client that the region was made on.
 func (r *Region[K, V]) Client() *Client { return r.client }
@@ -89,7 +73,7 @@ func (r *Region[K, V]) InvalidateTag(ctx context.Context, tags ...string) error 
 
 // InvalidateRegion is [Region.Invalidate] for every entry, at a cost that does not depend on their number.
 func (r *Region[K, V]) InvalidateRegion(ctx context.Context) error {
-	return r.client.Invalidate(ctx, RegionTarget(r.name))
+	return r.client.Invalidate(ctx, RegionTarget(r.Name()))
 }
 
 // InvalidateBefore is [Region.Invalidate] that also sets a floor: until

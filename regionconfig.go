@@ -1,12 +1,10 @@
 package fencecache
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/codec"
-	"github.com/fencecache/fencecache/coordination"
 	"github.com/fencecache/fencecache/executor"
 )
 
@@ -22,6 +20,9 @@ type RegionConfig[K comparable, V any] struct {
 	SoftTTL, HardTTL time.Duration
 	// NegativeTTL is how long ErrNotFound is cached. The default is 10 s, or HardTTL if that is less.
 	NegativeTTL time.Duration
+	// NotFound is the source's own "no rows", such as sql.ErrNoRows. A loader's error that
+	// matches it counts as ErrNotFound, and callers' errors match both, on hits too.
+	NotFound error
 	// Jitter is the largest share by which a TTL is shortened at random. The default is 0.1.
 	Jitter float64
 	// DisableJitter makes TTLs exact.
@@ -35,6 +36,9 @@ type RegionConfig[K comparable, V any] struct {
 	SourceLag time.Duration
 	// Tags gives an entry's tags, at most 32, for InvalidateTag. It must depend on the key alone.
 	Tags func(K) []string
+	// OwnKeyText accepts a key type whose text is not that of its database column, such as
+	// pgtype.UUID or an enum with MarshalText. Triggers and the CLI must then use [KeyText]'s text.
+	OwnKeyText bool
 
 	// Codec defaults to codec.Default.
 	Codec Codec[V]
@@ -58,7 +62,9 @@ type RegionConfig[K comparable, V any] struct {
 	// other pods' writes; such a read has OutcomeOutageCopy.
 	ServeDuringOutage time.Duration
 
-	// BackgroundRefresh returns a stale value at once and refreshes it behind the caller.
+	// BackgroundRefresh returns a stale value at once and refreshes it behind the caller. The
+	// loader then outlives the call, so pass a context that is not reused, such as the http.Request's:
+	// never a *gin.Context, a fiber.Ctx or a *fasthttp.RequestCtx. The loader must not capture one either.
 	BackgroundRefresh bool
 	// DisableStaleFallback returns a refresh's error instead of the stale value.
 	DisableStaleFallback bool
@@ -86,96 +92,29 @@ type RegionConfig[K comparable, V any] struct {
 
 	// ShadowRate is the share of hits, from 0 to 1, that are compared with the
 	// source in the background. That finds the write path that does not invalidate.
+	// As with BackgroundRefresh, pass a context that is not reused.
 	ShadowRate float64
 	// ShadowGrace is how long an invalidation may trail its commit before a
 	// difference counts as a mismatch. The default is 1 s.
 	ShadowGrace time.Duration
 }
 
-const (
-	hardPerSoft   = 10
-	maxValueBytes = 64 << 20
-	// An observation outlasts the longest load by this much.
-	holdMargin = 5 * time.Second
-)
-
-// complete checks the config and fills in its defaults.
-func (c *RegionConfig[K, V]) complete() error {
-	s := settings{of: "RegionConfig"}
-	c.completeTTLs(&s)
-	s.duration("SourceLag", &c.SourceLag, minTimeout, 0)
-
-	if c.Codec == nil {
-		var err error
-		if c.Codec, err = codec.Default[V](); err != nil {
-			s.refuse("Codec", "is unset, and the default cannot store the value type: %w", err)
-		}
-	}
-	setCount(&s, "CompressAbove", &c.CompressAbove, 0)
-	setCount(&s, "MaxValueBytes", &c.MaxValueBytes, 8<<20)
-	if c.MaxValueBytes > maxValueBytes {
-		s.refuse("MaxValueBytes", "is %d, above the limit of %d", c.MaxValueBytes, maxValueBytes)
-	}
-
-	setCount(&s, "NearCacheBytes", &c.NearCacheBytes, 32<<20)
-	s.duration("ServeDuringOutage", &c.ServeDuringOutage, minTTL, 0)
-	if c.DisableNearCache {
-		c.NearCacheBytes = 0
-		if c.ServeDuringOutage > 0 {
-			s.refuse("ServeDuringOutage", "needs the near cache, but DisableNearCache is set")
-		}
-	}
-
-	s.duration("LoadTimeout", &c.LoadTimeout, minTimeout, 10*time.Second)
-	s.duration("LeaseWait", &c.LeaseWait, minTimeout, c.LoadTimeout)
-	s.duration("BulkheadWait", &c.BulkheadWait, minTimeout, c.LoadTimeout)
-	s.duration("WaitTimeout", &c.WaitTimeout, minTimeout, c.LeaseWait+c.BulkheadWait+c.LoadTimeout)
-	if c.DisableLeaseWait {
-		c.LeaseWait = 0
-	}
-	setCount(&s, "MaxConcurrentLoads", &c.MaxConcurrentLoads, 128)
-	setCount(&s, "MaxKeysInFlight", &c.MaxKeysInFlight, 1<<18)
-	setCount(&s, "MaxWaitersPerKey", &c.MaxWaitersPerKey, 100_000)
-	setCount(&s, "MaxBatchSize", &c.MaxBatchSize, 0)
-
-	s.share("ShadowRate", c.ShadowRate, 1)
-	s.duration("ShadowGrace", &c.ShadowGrace, minTimeout, time.Second)
-	return s.err()
-}
-
-func (c *RegionConfig[K, V]) completeTTLs(s *settings) {
-	soft := 30 * time.Second
-	if c.HardTTL != 0 {
-		soft = min(max(c.HardTTL/hardPerSoft, minTTL), c.HardTTL)
-	}
-	s.duration("SoftTTL", &c.SoftTTL, minTTL, soft)
-	s.duration("HardTTL", &c.HardTTL, minTTL, min(c.SoftTTL, executor.MaxTTL/hardPerSoft)*hardPerSoft)
-	if len(s.errs) == 0 && c.SoftTTL > c.HardTTL {
-		s.refuse("SoftTTL", "(%v) is above HardTTL (%v)", c.SoftTTL, c.HardTTL)
-	}
-	s.duration("NegativeTTL", &c.NegativeTTL, minTTL, min(10*time.Second, c.HardTTL))
-	s.share("Jitter", c.Jitter, 0.5)
-	if c.Jitter = cmp.Or(c.Jitter, 0.1); c.DisableJitter {
-		c.Jitter = 0
-	}
-}
-
-func (c *RegionConfig[K, V]) store(name string) adapter.StoreConfig[K, V] {
-	return adapter.StoreConfig[K, V]{
-		Name: name, SoftTTL: c.SoftTTL, HardTTL: c.HardTTL, NegativeTTL: c.NegativeTTL, Jitter: c.Jitter,
-		Revision: c.Revision, SourceLag: c.SourceLag, Tags: c.Tags,
+func (c *RegionConfig[K, V]) store() adapter.RegionConfig[K, V] {
+	return adapter.RegionConfig[K, V]{
+		SoftTTL: c.SoftTTL, HardTTL: c.HardTTL, NegativeTTL: c.NegativeTTL, Jitter: c.Jitter, DisableJitter: c.DisableJitter,
+		Revision: c.Revision, SourceLag: c.SourceLag, Tags: c.Tags, OwnKeyText: c.OwnKeyText,
 		Codec: c.Codec, ReadOnly: c.ReadOnly, CompressAbove: c.CompressAbove, MaxValueBytes: c.MaxValueBytes,
-		ReloadBroken: c.ReloadBrokenEntries, NearCacheBytes: c.NearCacheBytes, ServeDuringOutage: c.ServeDuringOutage,
-		Hold: c.BulkheadWait + c.LoadTimeout + holdMargin, Lease: coordination.Term,
+		ReloadBrokenEntries: c.ReloadBrokenEntries, DisableLease: c.DisableLease,
+		DisableNearCache: c.DisableNearCache, NearCacheBytes: c.NearCacheBytes, ServeDuringOutage: c.ServeDuringOutage,
 	}
 }
 
-func (c *RegionConfig[K, V]) executor() executor.Config {
-	return executor.Config{
-		MaxKeysInFlight: c.MaxKeysInFlight, MaxWaitersPerKey: c.MaxWaitersPerKey,
-		MaxConcurrentLoads: c.MaxConcurrentLoads, MaxBatchSize: c.MaxBatchSize,
-		WaitTimeout: c.WaitTimeout, BulkheadWait: c.BulkheadWait, LoadTimeout: c.LoadTimeout, LeaseWait: c.LeaseWait,
-		BackgroundRefresh: c.BackgroundRefresh, StaleFallback: !c.DisableStaleFallback,
-		ShadowRate: c.ShadowRate, ShadowGrace: c.ShadowGrace,
+func (c *RegionConfig[K, V]) policy() executor.RegionConfig {
+	return executor.RegionConfig{
+		NotFound: c.NotFound, BackgroundRefresh: c.BackgroundRefresh, DisableStaleFallback: c.DisableStaleFallback,
+		LoadTimeout: c.LoadTimeout, BulkheadWait: c.BulkheadWait, WaitTimeout: c.WaitTimeout,
+		LeaseWait: c.LeaseWait, DisableLeaseWait: c.DisableLeaseWait || c.DisableLease,
+		MaxConcurrentLoads: c.MaxConcurrentLoads, MaxKeysInFlight: c.MaxKeysInFlight,
+		MaxWaitersPerKey: c.MaxWaitersPerKey, MaxBatchSize: c.MaxBatchSize, ShadowRate: c.ShadowRate, ShadowGrace: c.ShadowGrace,
 	}
 }

@@ -1,6 +1,12 @@
-// Package adapter is the region on Redis: lookup, record and invalidate, and
-// the fenced copies in front of them. The cache's correctness rests on this
-// package and its scripts; the executor and the lease only save work.
+// Package adapter is the cache on Redis: lookup, record and invalidate, and the
+// fenced copies in front of them. The promise rests on this package and its
+// scripts; the executor and the lease only save work.
+//
+//   - A late fill is refused in record.go and lua/record.lua.
+//   - Who may share a load is decided in ticket.go.
+//   - A local copy is served in copies.go, and outwaited in invalidate.go.
+//   - An entry of another generation or primary is rejected in classify.go.
+//   - A failed invalidation is kept in backlog.go.
 //
 // Most programs never import it. To drive lookup and record yourself, get a
 // [Region] from the Adapter method of a fencecache.Region.
@@ -8,6 +14,9 @@ package adapter
 
 import (
 	"context"
+	"fmt"
+	"reflect"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,39 +27,76 @@ import (
 	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
-// BackendConfig is filled in by fencecache.Open.
-type BackendConfig struct {
-	Pool      *conn.Pool
-	Scripts   *script.Set
-	Telemetry *telemetry.Client
-	Namespace string
-	// Spaces are the identities to invalidate under. Reads use the first.
-	Spaces     []*keys.Space
-	FloorTTL   time.Duration
-	MaxPending int
-}
+// closeGrace is how long Close waits for the calls that it has cut off to queue their failures.
+const closeGrace = 100 * time.Millisecond
 
 // Backend is one namespace on Redis, and the state that its regions share.
 type Backend struct {
-	cfg     BackendConfig
-	pool    *conn.Pool
-	group   *tasks.Group
-	backlog backlog
-	// changing counts the invalidation calls in progress, and awaited those of
+	cfg    Config
+	spaces []*keys.Space // the identities to invalidate under; reads use the first
+	pool   *conn.Pool
+	group  *tasks.Group
+	log    telemetry.Warnings
+
+	backlog  backlog
+	fleet    fleet
+	keyTypes sync.Map // region name to reflect.Type
+	outcomes [InvalidationOutcomes]atomic.Int64
+	// changing counts the invalidations in progress, and awaited those of
 	// them that began before draining. Steady writers must not hold up a drain.
 	changing, awaited atomic.Int64
 	draining          atomic.Bool
-	fleet             fleet
 }
 
-// NewBackend starts the retries of failed invalidations. Shutdown stops them.
-func NewBackend(cfg BackendConfig) *Backend {
-	b := &Backend{cfg: cfg, pool: cfg.Pool, group: tasks.NewGroup()}
-	b.backlog.limit = cfg.MaxPending
-	b.fleet.backend = b
+// Open connects to Redis, as fencecache.Open does.
+func Open(ctx context.Context, cfg Config) (*Backend, error) {
+	option, spaces, err := cfg.complete()
+	if err != nil {
+		return nil, err
+	}
+	pool, err := conn.Open(ctx, conn.Config{
+		Option: option, Namespace: cfg.Namespace, Timeout: cfg.CommandTimeout,
+		Probe: script.Probe, Log: cfg.Logger, SteadyRenewal: cfg.SteadyRenewal,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("fencecache: connecting to Redis: %w", err)
+	}
+	b := &Backend{cfg: cfg, spaces: spaces, pool: pool, group: tasks.NewGroup(), log: telemetry.Warnings{Log: cfg.Logger}}
+	b.backlog.limit, b.fleet.backend = cfg.MaxPendingInvalidations, b
 	b.group.Every(retryInterval, b.retry)
-	return b
+	return b, nil
 }
+
+// reserve refuses a second key type for a region, since keys of the two could have the same text.
+func (b *Backend) reserve(region string, keyType reflect.Type) error {
+	if earlier, _ := b.keyTypes.LoadOrStore(region, keyType); earlier != keyType {
+		return fmt.Errorf("fencecache: region %s already has the key type %v, and would share its entries with keys of type %v; "+
+			"give this region another name", region, earlier, keyType)
+	}
+	return nil
+}
+
+// NodeStatus describes one Redis primary.
+type NodeStatus struct {
+	// Addr is its host and port.
+	Addr string
+	// Up is false while its breaker is open; Err then says why.
+	Up  bool
+	Err error
+	// Tracking is whether it sends the pushes that make local copies renewable.
+	Tracking bool
+}
+
+// Nodes lists the primaries by address. While none is known, it lists the configured addresses.
+func (b *Backend) Nodes() (nodes []NodeStatus) {
+	for _, node := range b.pool.Nodes() {
+		nodes = append(nodes, NodeStatus(node))
+	}
+	return nodes
+}
+
+// Invalidations is the number of invalidations that ended with the outcome.
+func (b *Backend) Invalidations(outcome InvalidationOutcome) int64 { return b.outcomes[outcome].Load() }
 
 // Pending is the number of Redis keys whose invalidation awaits a retry.
 func (b *Backend) Pending() int { return int(b.backlog.size.Load()) }
@@ -63,7 +109,7 @@ func (b *Backend) Drain(ctx context.Context) {
 	for {
 		retried = retried || b.Pending() > 0
 		b.retry()
-		// In this order, because a call that fails is pending before it ends.
+		// In this order, because an invalidation that fails is pending before it ends.
 		if b.awaited.Load() == 0 && b.Pending() == 0 {
 			break
 		}
@@ -76,13 +122,16 @@ func (b *Backend) Drain(ctx context.Context) {
 	}
 }
 
-// Unfinished is Pending, once the calls in progress have ended or ctx has.
-func (b *Backend) Unfinished(ctx context.Context) int {
-	for b.changing.Load() > 0 && tasks.Sleep(ctx, time.Millisecond) {
-		continue
+// Close disconnects. It logs and returns the number of Redis keys whose invalidation never landed.
+func (b *Backend) Close() (abandoned int) {
+	b.pool.Close()
+	b.group.Stop(context.Background(), ErrClosed)
+	for deadline := time.Now().Add(closeGrace); b.changing.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
 	}
-	return b.Pending()
+	if abandoned = b.Pending(); abandoned > 0 {
+		b.cfg.Logger.Error("fencecache: closed with invalidations pending; other pods may serve the old values until their hard TTL",
+			"namespace", b.cfg.Namespace, "redis_keys", abandoned)
+	}
+	return abandoned
 }
-
-// Stop ends the backend's goroutines. With the pool closed they end at once.
-func (b *Backend) Stop() { b.group.Stop(context.Background(), conn.ErrClosed) }

@@ -8,10 +8,9 @@ import (
 	"github.com/fencecache/fencecache/internal/lib/envelope"
 )
 
-const (
-	retryInterval = 100 * time.Millisecond
-	drainInterval = 5 * time.Millisecond
-)
+// How often failed invalidations are retried, and how often at shutdown.
+// Shorter times end other pods' old reads sooner, and press a sick server harder.
+const retryInterval, drainInterval = 100 * time.Millisecond, 5 * time.Millisecond
 
 // backlog is the invalidations that failed and have not landed since.
 type backlog struct {

@@ -4,121 +4,113 @@ import (
 	"errors"
 	"log/slog"
 
+	"github.com/fencecache/fencecache/executor"
 	"github.com/fencecache/fencecache/internal/lib/conn"
 	"github.com/fencecache/fencecache/internal/lib/envelope"
-	"github.com/fencecache/fencecache/internal/lib/model"
 	"github.com/fencecache/fencecache/internal/lib/payload"
+	"github.com/fencecache/fencecache/internal/lib/script"
 	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
-// classify turns the reply to a read or an observe into the item's sighting,
-// and reports whether there was a reply.
-func (s *Store[K, V]) classify(it *model.Item[K, V], op *conn.Op) bool {
+// classify replaces f with what the reply to a read or a claim shows.
+func (s *Store[K, V]) classify(f *executor.Found[V, Ticket], op *conn.Op) {
 	if op.Err != nil {
-		s.unavailable(it, op)
-		return false
+		if s.unavailable(f, op.Err); op.Command == conn.Get && s.refused(op) {
+			s.log.Entry("fencecache: Redis refused a lookup; the key goes to the source", f.ID, slog.Any("error", op.Err))
+		}
+		return
 	}
-	seen := &it.Seen
-	*seen = model.Sighting{AsOf: op.Stamp.Sent, View: op.Stamp.View, Lagging: s.cfg.SourceLag > 0}
-	seen.Status, seen.Detail = s.judge(it, op)
-	return true
+	s.reset(f)
+	f.Tier, f.Ticket.asOf, f.Ticket.view = executor.TierRedis, op.Stamp.Sent, op.Stamp.View
+	f.State, f.Ticket.detail = s.judge(f, op)
 }
 
-func (s *Store[K, V]) judge(it *model.Item[K, V], op *conn.Op) (model.Status, model.Detail) {
-	seen, entry := &it.Seen, &it.Seen.Entry
-	raw, found := op.Text(0)
-	if !found {
-		return model.Miss, model.Absent
+// reset forgets what was found, but not where.
+func (s *Store[K, V]) reset(f *executor.Found[V, Ticket]) {
+	*f = executor.Found[V, Ticket]{ID: f.ID, Ticket: Ticket{address: f.Ticket.address, lagging: s.cfg.SourceLag > 0}}
+}
+
+// unavailable keeps the floor that was known, so that a load without Redis still heeds it.
+func (s *Store[K, V]) unavailable(f *executor.Found[V, Ticket], err error) {
+	floor := f.Ticket.floor
+	s.reset(f)
+	f.Err, f.Ticket.floor = err, floor
+}
+
+// refused reports whether a server that is in service turned the op down.
+func (s *Store[K, V]) refused(op *conn.Op) bool {
+	return conn.Refused(op.Err) && s.backend.pool.Up(op.Shard)
+}
+
+func (s *Store[K, V]) judge(f *executor.Found[V, Ticket], op *conn.Op) (executor.State, Detail) {
+	t, entry := &f.Ticket, &f.Ticket.entry
+	raw, stored := op.Text(0)
+	if !stored {
+		return executor.Missing, Absent
 	}
-	if err := entry.Parse(raw); err != nil {
-		return s.unreadable(it, err)
+	switch err := entry.Parse(raw); {
+	case err == nil:
+	case errors.Is(err, envelope.ErrNewerSchema):
+		return executor.Unavailable, Quarantine
+	case s.cfg.ReloadBrokenEntries:
+		s.log.Entry("fencecache: an envelope is broken and will be reloaded", f.ID)
+		return executor.Missing, Undecodable
+	default:
+		f.Err = &SchemaError{RedisKey: f.ID}
+		return executor.Broken, FailFast
 	}
-	seen.Floor = entry.Floor(op.Now)
-	// The observe script returns only entries of the current generations.
-	if op.Command == conn.Get && !current(entry.Generation, op) {
+	t.floor = entry.Floor(op.Now)
+	// A claim returns only an entry whose generations stand. A read returns whatever is there.
+	if n := len(t.names) - 1; op.Command == conn.Get && (entry.Generations() != n || script.CurrentGenerations(entry, op) != n) {
 		*entry = envelope.Envelope{}
-		return model.Miss, model.Invalidated
+		return executor.Missing, Invalidated
 	}
+	f.Version, f.Lease = entry.Token, leaseOf(entry, op)
+	t.lagging = t.lagging && op.Now < entry.Since+s.cfg.SourceLag.Milliseconds()
 
-	seen.Expires = op.Local(entry.Hard)
-	seen.Lagging = seen.Lagging && op.Now < entry.Since+s.cfg.SourceLag.Milliseconds()
-	if entry.Leased > op.Now {
-		seen.LeaseEnds = op.Local(entry.Leased + 2) // past the rounding, so that a waiter wakes after it
+	switch entry.State(op.Now) {
+	case envelope.Unfilled:
+		return executor.Missing, Absent
+	case envelope.Expired:
+		return executor.Missing, Expired
+	case envelope.NotToCache:
+		f.Lease = executor.Lease{State: executor.LeaseWaived}
+		return executor.Missing, Uncacheable
+	case envelope.NotFound:
+		return executor.Absent, noDetail
+	case envelope.Stale:
+		f.Expires = op.Local(entry.Hard).Std()
+		return s.open(f, executor.Stale, Stale)
+	default:
+		return s.open(f, executor.Fresh, Fresh)
 	}
-	status, detail := model.StateOf(entry, op.Now)
-	if status == model.Hit {
-		if unusable := s.open(it); unusable != model.NoDetail {
-			return model.Miss, unusable
-		}
-	}
-	return status, detail
 }
 
-// current reports whether an entry's generation field is that of the generation keys read with it.
-func current(generation string, op *conn.Op) bool {
-	for i := 1; i < len(op.Reply); i++ {
-		stored, _ := op.Text(i)
-		rest, ok := envelope.Covers(stored, op.Stamp.Primary, generation)
-		if !ok {
-			return false
-		}
-		generation = rest
+func leaseOf(entry *envelope.Envelope, op *conn.Op) executor.Lease {
+	if entry.Leased <= op.Now {
+		return executor.Lease{}
 	}
-	return generation == ""
+	lease := executor.Lease{State: executor.LeaseTheirs, Holder: entry.Owner}
+	lease.Paused, lease.Watched = entry.Owner == script.PauseOwner, op.Track && op.Stamp.Fence != nil
+	if op.Command != conn.Get && entry.Owner == script.Holder(op) {
+		lease.State = executor.LeaseOurs
+	}
+	lease.Ends = op.Local(entry.Leased + 2).Std() // past the rounding, so that a waiter wakes after it
+	return lease
 }
 
-// open decodes the entry's value, or says why it cannot.
-func (s *Store[K, V]) open(it *model.Item[K, V]) model.Detail {
-	data, err := s.format.Find(it.Seen.Entry.Body)
-	if s.adopter != nil && err == nil && worthAdopting(data, it.Seen.Entry.Body) {
-		it.Result.Value = s.adopter.Adopt(data)
-	} else if err == nil {
-		it.Result.Value, err = s.decode(data)
-	}
+// open decodes the entry's value and returns its arguments, or else says why the entry is a miss.
+func (s *Store[K, V]) open(f *executor.Found[V, Ticket], state executor.State, detail Detail) (executor.State, Detail) {
+	value, err := s.unpack(f.Ticket.entry.Body)
 	switch {
 	case err == nil:
-		return model.NoDetail
+		f.Value = value
+		return state, detail
 	case errors.Is(err, payload.ErrOtherShape):
-		return model.OtherShape
+		return executor.Missing, OtherShape
+	case f.Lease.State != executor.LeaseOurs: // or else the lookup before this claim has reported it
+		s.cfg.Counters.Undecodable.Add(1)
+		s.log.Entry("fencecache: a payload cannot be decoded and will be reloaded", f.ID, slog.String("error_type", telemetry.ErrorType(err)))
 	}
-	// A reload looks twice: the second time with its attempt's lease.
-	if it.Attempt == "" || it.Seen.Entry.Owner != it.Attempt {
-		s.stats.Undecodable.Add(1)
-		s.stats.Warn("fencecache: a payload cannot be decoded and will be reloaded", it.Names[0], telemetry.ErrorType(err))
-	}
-	return model.Undecodable
-}
-
-// adopter is a codec whose values can be the reply's own memory.
-type adopter[V any] interface{ Adopt(data []byte) V }
-
-// worthAdopting reports whether data is nearly all of the reply that it would keep alive.
-func worthAdopting(data []byte, body string) bool {
-	const least = 2 << 10
-	return len(data) >= least && len(data) >= len(body)-len(body)/16
-}
-
-func (s *Store[K, V]) unreadable(it *model.Item[K, V], err error) (model.Status, model.Detail) {
-	switch {
-	case errors.Is(err, envelope.ErrNewerSchema):
-		return model.IncompatibleSchema, model.Quarantine
-	case s.cfg.ReloadBroken:
-		s.stats.Warn("fencecache: an envelope is broken and will be reloaded", it.Names[0])
-		return model.Miss, model.Undecodable
-	}
-	it.Seen.Err = &SchemaError{RedisKey: it.Names[0]}
-	return model.IncompatibleSchema, model.FailFast
-}
-
-func (s *Store[K, V]) unavailable(it *model.Item[K, V], op *conn.Op) {
-	s.Bypass(it)
-	it.Seen.Err, it.Seen.Uncertain = op.Err, op.Uncertain
-	switch {
-	case errors.Is(op.Err, errPending):
-	case conn.Refused(op.Err) && s.backend.pool.Up(it.Shard):
-		it.Seen.Refused = true
-		s.stats.Warn("fencecache: Redis refused a lookup; the key goes to the source", it.Names[0], slog.Any("error", op.Err))
-	default:
-		s.serveDuringOutage(it)
-	}
+	return executor.Missing, Undecodable
 }

@@ -2,121 +2,108 @@ package adapter
 
 import (
 	"context"
+	"errors"
 
+	"github.com/fencecache/fencecache/executor"
 	"github.com/fencecache/fencecache/internal/lib/conn"
 	"github.com/fencecache/fencecache/internal/lib/fence"
-	"github.com/fencecache/fencecache/internal/lib/model"
 	"github.com/fencecache/fencecache/internal/lib/mono"
 	"github.com/fencecache/fencecache/internal/lib/near"
 )
 
-// lookupLocal answers what it can from copies, and returns the other items. A
-// copy whose fence has lapsed costs one small request, which renews them all.
-func (s *Store[K, V]) lookupLocal(ctx context.Context, items []*model.Item[K, V]) ([]*model.Item[K, V], error) {
+// Local answers from a local copy whose fence stands, without allocating. The
+// value is nil if there is none. It is read-only: a caller gets a [Store.Clone] of it.
+func (s *Store[K, V]) Local(key K) (*V, executor.Outcome) {
+	if s.near != nil {
+		if c := s.near.Hit(key); c != nil {
+			return &c.Value, executor.Outcome(c.Outcome)
+		}
+	}
+	return nil, executor.OutcomeFailed
+}
+
+// lookupLocal answers what it can from copies, and returns those by index, or nil for
+// none. A copy whose fence has lapsed costs one small request, which renews them all.
+func (s *Store[K, V]) lookupLocal(ctx context.Context, keys []K, found []executor.Found[V, Ticket]) (copies []*near.Copy[V], err error) {
 	start := mono.Now()
-	var copies []*near.Copy[V]
 	var renewals []*conn.Op
-	var lapsed map[*fence.Fence]bool
-	for i, it := range items {
-		c := s.near.Peek(it.Key)
+	renewing := map[*fence.Fence]bool{}
+	for i, key := range keys {
+		c := s.near.Get(key)
 		if c == nil || !c.Intact(start) {
 			continue
 		}
 		if start >= c.Fence.Deadline() {
-			s.stats.FenceLapses.Add(1)
-			if !c.Fence.Renewable() {
-				continue
-			}
-			if !lapsed[c.Fence] {
-				if lapsed == nil {
-					lapsed = map[*fence.Fence]bool{}
-				}
-				lapsed[c.Fence] = true
-				renewals = append(renewals, &conn.Op{Command: conn.Confirm, Shard: it.Shard, Track: true})
+			s.cfg.Counters.FenceLapses.Add(1)
+			if c.Fence.Renewable() && !renewing[c.Fence] {
+				renewing[c.Fence] = true
+				renewals = append(renewals, &conn.Op{Command: conn.Confirm, Shard: found[i].Ticket.shard, Track: true})
 			}
 		}
 		if copies == nil {
-			copies = make([]*near.Copy[V], len(items))
+			copies = make([]*near.Copy[V], len(keys))
 		}
 		copies[i] = c
-	}
-	if copies == nil {
-		return items, nil
 	}
 	if err := s.backend.pool.Do(ctx, renewals); err != nil {
 		return nil, err
 	}
-	var rest []*model.Item[K, V]
-	for i, it := range items {
-		if c := copies[i]; c != nil && c.Serves(start) {
-			s.useCopy(it, c, start)
+	for i, c := range copies {
+		if c != nil && c.Serves(start) {
+			s.useCopy(&found[i], c)
 		} else {
-			rest = append(rest, it)
+			copies[i] = nil
 		}
 	}
-	return rest, nil
+	return copies, nil
 }
 
-func (s *Store[K, V]) useCopy(it *model.Item[K, V], c *near.Copy[V], asOf mono.Time) {
-	it.Seen = model.Sighting{Status: model.Hit, Detail: model.Fresh, Local: true, AsOf: asOf, Expires: c.Expires}
-	if c.Outcome == model.OutcomeNegativeHit {
-		it.Seen.Status, it.Seen.Detail = model.NegativeHit, model.NoDetail
+func (s *Store[K, V]) useCopy(f *executor.Found[V, Ticket], c *near.Copy[V]) {
+	s.reset(f)
+	outcome := executor.Outcome(c.Outcome)
+	if f.Tier, f.State = executor.TierLocal, executor.Absent; outcome == executor.OutcomeNegativeHit {
 		return
 	}
-	if c.Outcome == model.OutcomeRefreshDeferred {
-		it.Seen.Detail, it.Seen.LeaseEnds = model.Stale, c.Until
+	if f.State, f.Value = executor.Fresh, s.Clone(c.Value); outcome != executor.OutcomeHit {
+		f.State, f.Expires = executor.Stale, c.Expires.Std()
+		f.Lease = executor.Lease{State: executor.LeaseTheirs, Paused: outcome == executor.OutcomeStaleFallback}
 	}
-	it.Result.Value = s.Clone(c.Value)
 }
 
 // keepCopy remembers what a tracked read found. A stale value is kept only
-// while somebody refreshes it, since otherwise the next reader should.
-func (s *Store[K, V]) keepCopy(it *model.Item[K, V], op *conn.Op, mark fence.Mark) {
-	seen := &it.Seen
-	var outcome model.Outcome
-	var until mono.Time
+// while it is leased, since otherwise the next reader should refresh it.
+func (s *Store[K, V]) keepCopy(key K, f *executor.Found[V, Ticket], op *conn.Op, mark fence.Mark) {
+	entry := &f.Ticket.entry
+	until, outcome := entry.Soft, executor.OutcomeHit
 	switch {
-	case seen.Status == model.NegativeHit:
-		outcome, until = model.OutcomeNegativeHit, seen.Expires
-	case seen.Detail == model.Fresh:
-		outcome, until = model.OutcomeHit, op.Local(seen.Entry.Soft)
-	case seen.Detail == model.Stale && seen.Leased():
-		outcome, until = model.OutcomeRefreshDeferred, seen.LeaseEnds
-	default:
+	case f.State == executor.Absent:
+		until, outcome = entry.Hard, executor.OutcomeNegativeHit
+	case f.State == executor.Stale && f.Lease.State == executor.LeaseTheirs:
+		until, outcome = entry.Leased, f.Lease.StaleOutcome()
+	case f.State != executor.Fresh:
 		return
 	}
-	c := &near.Copy[V]{Fence: op.Stamp.Fence, Until: min(until, seen.Expires), Mark: mark, Outcome: outcome, Expires: seen.Expires}
+	c := &near.Copy[V]{Fence: op.Stamp.Fence, Mark: mark, Outcome: uint8(outcome), Until: op.Local(min(until, entry.Hard)), Expires: op.Local(entry.Hard)}
 	if c.Fence == nil {
 		c.Fence = fence.Fixed(min(op.Stamp.Sent, op.Stamp.Confirmed))
 	}
-	if seen.Status == model.NegativeHit || s.cloneInto(&c.Value, it.Result.Value) == nil {
-		s.near.Put(it.Key, c)
+	if s.adopter != nil {
+		c.Value = s.Detach(f.Value) // an adopted value keeps its whole reply alive, which the near cache would not weigh
+	} else if f.State != executor.Absent {
+		c.Value = s.Clone(f.Value)
 	}
+	s.near.Put(s.DetachKey(key), c)
 }
 
-func (s *Store[K, V]) cloneInto(dst *V, value V) (err error) {
-	defer model.Catch(&err)
-	if s.adopter == nil {
-		*dst = s.Clone(value)
-		return nil
-	}
-	// An adopted value keeps its whole reply alive, which the near cache would not weigh.
-	data, err := s.cfg.Codec.Encode(value)
-	if err == nil {
-		*dst, err = s.cfg.Codec.Decode(data)
-	}
-	return err
-}
-
-// serveDuringOutage answers from a copy that Redis cannot confirm, in a region that asked for that.
-func (s *Store[K, V]) serveDuringOutage(it *model.Item[K, V]) {
-	if s.cfg.ServeDuringOutage == 0 {
+// serveDuringOutage answers a failed read from a copy that Redis cannot confirm, in a region that asked for that.
+func (s *Store[K, V]) serveDuringOutage(key K, f *executor.Found[V, Ticket], op *conn.Op) {
+	if op.Err == nil || s.cfg.ServeDuringOutage == 0 || errors.Is(op.Err, errPending) || s.refused(op) {
 		return
 	}
-	c, now := s.near.Peek(it.Key), mono.Now()
-	if c == nil || now >= min(c.Expires, c.Fence.Deadline().Add(s.cfg.ServeDuringOutage)) || !c.Mark.Holds() {
-		return
+	if c := s.near.Get(key); c != nil && mono.Now() < min(c.Expires, c.Fence.Deadline().Add(s.cfg.ServeDuringOutage)) && c.Mark.Holds() {
+		s.useCopy(f, c)
+		if f.Unconfirmed, f.Lease, f.Ticket.detail = true, (executor.Lease{}), Outage; f.State == executor.Stale {
+			f.State = executor.Fresh
+		}
 	}
-	s.useCopy(it, c, now)
-	it.Seen.Detail, it.Seen.LeaseEnds = model.Outage, 0
 }

@@ -3,6 +3,8 @@ package adapter
 import (
 	"errors"
 	"fmt"
+
+	"github.com/fencecache/fencecache/internal/lib/conn"
 )
 
 var (
@@ -18,6 +20,8 @@ var (
 	ErrUnencodable = errors.New("fencecache: the value cannot be encoded")
 	// ErrNoRevision marks a call that needs RegionConfig.Revision in a region without it.
 	ErrNoRevision = errors.New("fencecache: the region has no Revision function")
+	// ErrClosed marks the use of a backend that was closed.
+	ErrClosed = conn.ErrClosed
 
 	errPending = errors.New("an invalidation of the key awaits a retry")
 )
@@ -31,6 +35,19 @@ type SchemaError struct {
 func (e *SchemaError) Error() string {
 	return fmt.Sprintf("fencecache: Redis key %s holds a broken envelope or an unknown schema; "+
 		"invalidate the key, or set RegionConfig.ReloadBrokenEntries", e.RedisKey)
+}
+
+// BelowFloorError says that the source kept returning a revision older than one that the cache has been told of.
+type BelowFloorError struct {
+	// Revision is that of the last value loaded.
+	Revision int64
+	// Floor is the floor that the load began under; it may have risen since.
+	Floor int64
+}
+
+func (e *BelowFloorError) Error() string {
+	return fmt.Sprintf("fencecache: the source returned revision %d, below the entry's floor (last seen at %d); "+
+		"the replica lags, or the database was restored and needs ClearFloors", e.Revision, e.Floor)
 }
 
 // UnconfirmedError is the cause of an ErrNotApplied or ErrIndeterminate.

@@ -11,10 +11,13 @@ import (
 	"github.com/fencecache/fencecache/internal/lib/fence"
 	"github.com/fencecache/fencecache/internal/lib/keys"
 	"github.com/fencecache/fencecache/internal/lib/mono"
+	"github.com/fencecache/fencecache/internal/lib/script"
 	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
 const (
+	// A pod lists itself every heartbeat, and stays listed through two lost ones. Longer
+	// times cost fewer writes, and make a rotation wait longer for a stopped pod.
 	heartbeat = 2 * time.Second
 	fleetTerm = 3 * heartbeat
 	// A pod's first read waits this long for its identity to be listed.
@@ -50,12 +53,12 @@ func (f *fleet) join() {
 }
 
 func (f *fleet) ask() {
-	cfg := &f.backend.cfg
+	spaces := f.backend.spaces
 	own := ""
 	if f.joined.Load() {
-		own = cfg.Spaces[0].Fingerprint()
+		own = spaces[0].Fingerprint()
 	}
-	op := cfg.Scripts.Fleet(cfg.Namespace, own, fleetTerm)
+	op := script.Fleet(f.backend.cfg.Namespace, own, fleetTerm)
 	f.backend.pool.Run(&op)
 	if op.Err != nil {
 		f.mu.Lock()
@@ -72,9 +75,9 @@ func (f *fleet) ask() {
 	listed, _ := op.Text(0)
 	var mismatch error
 	for theirs := range strings.FieldsSeq(listed) {
-		if !slices.ContainsFunc(cfg.Spaces, func(s *keys.Space) bool { return s.Fingerprint() == theirs }) {
+		if !slices.ContainsFunc(spaces, func(s *keys.Space) bool { return s.Fingerprint() == theirs }) {
 			mismatch = fmt.Errorf("%w (theirs is %s, ours %s), so their entries were not invalidated; "+
-				"correct Secret and KeyVersion, or set AlsoInvalidate", ErrIdentityMismatch, theirs, cfg.Spaces[0].Fingerprint())
+				"correct Secret and KeyVersion, or set AlsoInvalidate", ErrIdentityMismatch, theirs, spaces[0].Fingerprint())
 		}
 	}
 	f.mu.Lock()

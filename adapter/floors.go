@@ -21,7 +21,7 @@ func (b *Backend) ClearFloors(ctx context.Context, region string) error {
 	for _, node := range b.pool.Nodes() {
 		err := b.pool.Visit(ctx, node.Addr, func(client rueidis.Client) error {
 			var errs []error
-			for _, space := range b.cfg.Spaces {
+			for _, space := range b.spaces {
 				errs = append(errs, b.deleteMatching(ctx, client, space.Region(region).EntryPattern()))
 			}
 			return errors.Join(errs...)

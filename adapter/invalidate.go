@@ -4,31 +4,38 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/fencecache/fencecache/internal/lib/conn"
 	"github.com/fencecache/fencecache/internal/lib/fence"
 	"github.com/fencecache/fencecache/internal/lib/keys"
-	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/script"
 )
 
 // InvalidationOutcome says what an invalidation did.
-type InvalidationOutcome = model.InvalidationOutcome
+type InvalidationOutcome uint8
 
-// The outcomes of an invalidation. The last two come with an error.
+// The outcomes of an invalidation. NotApplied and Indeterminate come with an error.
 const (
 	// AlreadyAbsent means that Redis held nothing for the targets.
-	AlreadyAbsent = model.AlreadyAbsent
+	AlreadyAbsent InvalidationOutcome = iota
 	// Removed means that it held something for at least one.
-	Removed = model.Removed
+	Removed
 	// NotApplied means that Redis is certainly unchanged.
-	NotApplied = model.NotApplied
+	NotApplied
 	// Indeterminate means that it may have changed.
-	Indeterminate = model.Indeterminate
+	Indeterminate
+	// InvalidationOutcomes is their number.
+	InvalidationOutcomes
 )
 
-// A call takes this many targets at a time, which bounds its memory: a tag is 256 removals.
+func (o InvalidationOutcome) String() string {
+	return [...]string{"already_absent", "invalidated", "not_applied", "indeterminate"}[o]
+}
+
+// An invalidation takes this many targets at a time, which bounds its memory: a tag is 256 removals.
 const targetsAtOnce = 1024
 
 type noWaitKey struct{}
@@ -62,19 +69,22 @@ func (b *Backend) Invalidate(ctx context.Context, targets ...Target) (Invalidati
 			}
 			return err != nil
 		})
-		b.remove(t, b.cfg.Spaces, valid)
+		b.remove(t, b.spaces, valid)
 	})
 }
 
 // change is what every write shares: the check of the fleet, the fence and the outcome.
-func (b *Backend) change(ctx context.Context, targets []Target, write func(*tally)) (InvalidationOutcome, error) {
+func (b *Backend) change(ctx context.Context, targets []Target, write func(*tally)) (outcome InvalidationOutcome, err error) {
 	b.changing.Add(1)
 	defer b.changing.Add(-1)
 	if !b.draining.Load() {
 		b.awaited.Add(1)
 		defer b.awaited.Add(-1)
 	}
-	end := b.cfg.Telemetry.StartInvalidation(ctx, len(targets))
+	if b.cfg.Trace != nil {
+		end := b.cfg.Trace(ctx, len(targets))
+		defer func() { end(outcome, err) }()
+	}
 	mismatch := b.fleet.check()
 	var t tally
 	write(&t)
@@ -85,9 +95,11 @@ func (b *Backend) change(ctx context.Context, targets []Target, write func(*tall
 			t.unconfirmed = slices.Clone(targets)
 		}
 	}
-	outcome, err := t.outcome()
-	err = errors.Join(err, doubt)
-	end(outcome, err)
+	outcome, err = t.outcome()
+	b.outcomes[outcome].Add(1)
+	if err = errors.Join(err, doubt); err != nil {
+		b.log.Warn(ctx, "fencecache: an invalidation failed", slog.Any("error", err))
+	}
 	return outcome, err
 }
 
@@ -101,7 +113,7 @@ func (b *Backend) remove(t *tally, spaces []*keys.Space, targets []Target) {
 		failed := make([]bool, len(part))
 		for i, op := range b.send(removals) {
 			t.add(op)
-			b.settle(removals[i], op.Err)
+			b.voidCopies(removals[i], op.Err)
 			failed[removals[i].target] = failed[removals[i].target] || op.Err != nil
 		}
 		for i, target := range part {
@@ -113,29 +125,30 @@ func (b *Backend) remove(t *tally, spaces []*keys.Space, targets []Target) {
 }
 
 func (b *Backend) send(removals []removal) []*conn.Op {
-	ops := conn.Batch(len(removals))
+	ops := make([]conn.Op, len(removals))
 	for i, r := range removals {
 		if keys.KindOf(r.key) == keys.EntryKey {
-			*ops[i] = b.cfg.Scripts.Invalidate(r.key, r.shard, r.floor, r.floorTTL)
+			ops[i] = script.Invalidate(r.key, r.shard, r.floor, r.floorTTL)
 		} else {
-			*ops[i] = conn.Op{Command: conn.Delete, Keys: []string{r.key}, Shard: r.shard}
+			ops[i] = conn.Op{Command: conn.Delete, Keys: []string{r.key}, Shard: r.shard}
 		}
 	}
-	b.pool.Run(ops...)
-	return ops
+	sent := conn.Unsent(ops)
+	b.pool.Run(sent...)
+	return sent
 }
 
-// settle makes this pod exact at once, without waiting for a push. A failed
+// voidCopies makes this pod exact at once, without waiting for a push. A failed
 // removal is queued first: a reader notes the counters and then looks at the
 // queue, so it either bypasses Redis or makes a copy that is already void.
-func (b *Backend) settle(r removal, err error) {
+func (b *Backend) voidCopies(r removal, err error) {
 	if err != nil {
 		b.backlog.add(r)
 	}
 	b.pool.Changed(r.key)
 }
 
-// tally sums up the ops of one call.
+// tally sums up the ops of one invalidation.
 type tally struct {
 	confirmed, removed, uncertain bool
 	failure, invalid              error

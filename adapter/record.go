@@ -1,116 +1,110 @@
 package adapter
 
 import (
+	"cmp"
 	"log/slog"
 	"math/rand/v2"
 	"time"
 	"unsafe"
 
+	"github.com/fencecache/fencecache/executor"
 	"github.com/fencecache/fencecache/internal/lib/conn"
 	"github.com/fencecache/fencecache/internal/lib/envelope"
-	"github.com/fencecache/fencecache/internal/lib/model"
 	"github.com/fencecache/fencecache/internal/lib/mono"
 	"github.com/fencecache/fencecache/internal/lib/payload"
 	"github.com/fencecache/fencecache/internal/lib/script"
-	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
 const (
-	// An absence has no revision, so under a floor it may be a lagging replica's.
+	// An absence has no revision, so under a floor it may be a lagging replica's, and is kept only this long.
 	absenceUnderFloor = time.Second
 	// After a result that is not to be cached, pods load without a lease for
 	// this long; otherwise they would take turns for nothing.
 	uncacheableFor = 10 * time.Second
-
-	headRoom = 80
+	// After a refresh has failed, every pod serves the stale value for this long without
+	// a new try. A longer pause spares a failing source, and notices its recovery later.
+	refreshPause = 2 * time.Second
+	// headBytes is room for an envelope's head but for its generations, so that its buffer need not grow.
+	headBytes = 80
 )
 
-// Record stores each item's fill if its observation still stands, and sets the fill's outcome.
-func (s *Store[K, V]) Record(items []*model.Item[K, V]) {
-	ops := model.Ops(items)
-	sent := ops
-	for i, it := range items {
-		if !s.prepare(it, ops[i]) {
-			*ops[i], sent = conn.Op{}, nil
-		}
+// Record stores each fill whose entry and generations are still those of its ticket.
+func (s *Store[K, V]) Record(fills []executor.Fill[V, Ticket]) []executor.Recorded[V, Ticket] {
+	recorded, ops := make([]executor.Recorded[V, Ticket], len(fills)), make([]conn.Op, len(fills))
+	for i := range fills {
+		ops[i] = s.prepare(&fills[i], &recorded[i])
 	}
-	if sent == nil {
-		for _, op := range ops {
-			if op.Command != nil {
-				sent = append(sent, op)
+	s.backend.pool.Run(conn.Unsent(ops)...)
+	for i := range recorded {
+		r := &recorded[i]
+		if fills[i].Failed {
+			continue
+		}
+		if ops[i].Command != nil {
+			s.conclude(r, &ops[i])
+		}
+		if r.Outcome == executor.FillBelowFloor {
+			r.Err = &BelowFloorError{Revision: r.Ticket.loaded.N, Floor: r.Ticket.floor.N}
+			r.Ticket.loaded = envelope.Revision{} // callers share the error, not the value
+		}
+		s.cfg.Counters.Fills[r.Outcome].Add(1)
+	}
+	return recorded
+}
+
+// prepare builds a fill's op, which has no command if the outcome is known without Redis.
+func (s *Store[K, V]) prepare(fill *executor.Fill[V, Ticket], r *executor.Recorded[V, Ticket]) (op conn.Op) {
+	r.Ticket, r.Value = fill.Ticket, fill.Value
+	t := &r.Ticket
+	if fill.Failed {
+		return script.Release(t.names[0], t.shard, t.entry.Token, t.entry.Owner, refreshPause)
+	}
+	var data []byte
+	if !fill.Absent {
+		if t.loaded, r.Err = s.revision(fill.Value); r.Err != nil { // with no revision, no floor can be checked
+			r.Outcome = executor.FillUnencodable
+			return op
+		}
+		if data, r.Outcome, t.failure = s.pack(t.names[0], fill.Value); t.failure == nil {
+			if r.Value, t.failure = s.normalize(fill.Value); t.failure != nil {
+				r.Outcome = executor.FillUnencodable
 			}
 		}
 	}
-	s.backend.pool.Run(sent...)
-	for i, it := range items {
-		if ops[i].Command != nil {
-			s.conclude(it, ops[i])
+	switch {
+	case t.loaded.Below(t.floor):
+		r.Outcome = executor.FillBelowFloor
+	case t.detail == Quarantine && t.failure == nil:
+		r.Outcome = executor.FillNewerSchema
+	case t.entry.Token == "" && t.failure == nil:
+		r.Outcome = executor.FillNotApplied
+	case t.entry.Token != "":
+		if fill.Declined && t.failure == nil {
+			r.Outcome = executor.FillDeclined
 		}
-		s.stats.Fills[it.Fill.Outcome].Add(1)
+		// With nothing to store, the script still checks the revision against a floor that has risen since.
+		if sealed, expiry := s.seal(fill, r, data); sealed != "" || t.loaded.Set {
+			return script.Record(t.names, t.shard, t.entry.Token, t.loaded, sealed, expiry)
+		}
 	}
+	return op
 }
 
-// prepare builds the item's op, or reports that its outcome needs none.
-func (s *Store[K, V]) prepare(it *model.Item[K, V], op *conn.Op) bool {
-	fill, seen := &it.Fill, &it.Seen
-	var data []byte
-	if !fill.Absent {
-		data, fill.Revision, fill.Err = s.encode(it.Result.Value)
-	}
+// seal builds the envelope that replaces the ticket's, and says when its key expires.
+// It returns "" if the ticket's should stay.
+func (s *Store[K, V]) seal(fill *executor.Fill[V, Ticket], r *executor.Recorded[V, Ticket], data []byte) (string, envelope.Millis) {
+	t, old := &r.Ticket, &r.Ticket.entry
+	now := t.view.Earliest(mono.Now())
+	e := envelope.Envelope{Kind: envelope.Value, Generation: old.Generation, Revision: t.loaded}
+	soft, hard := s.ttls(cmp.Or(fill.TTL, s.cfg.SoftTTL), cmp.Or(fill.TTL, s.cfg.HardTTL))
 	switch {
-	case fill.Err != nil:
-		fill.Outcome = model.FillUnencodable
-		s.stats.Warn("fencecache: a loaded value cannot be encoded, and its read fails", it.Names[0], telemetry.ErrorType(fill.Err))
-	case fill.Revision.Below(seen.Floor):
-		fill.Outcome = model.FillBelowFloor
-	case seen.Detail == model.Quarantine:
-		fill.Outcome = model.FillNewerSchema
-	case seen.Entry.Token == "":
-		fill.Outcome = model.FillNotApplied
-	case fill.Intent == model.OnlyIfAbsent && seen.Status != model.Miss:
-		fill.Outcome = model.FillSuperseded
-	}
-	if fill.Outcome != model.FillNone {
-		return false
-	}
-
-	if fill.Declined {
-		fill.Outcome = model.FillDeclined
-	} else if !s.format.Fits(data) {
-		fill.Outcome = model.FillTooLarge
-		s.warnTooLarge(it, data)
-	}
-	sealed, expiry := s.seal(it, data)
-	if sealed == "" && !fill.Revision.Set {
-		return false
-	}
-	*op = s.backend.cfg.Scripts.Record(it.Names, it.Shard, seen.Entry.Token, fill.Revision, sealed, expiry)
-	return true
-}
-
-func (s *Store[K, V]) warnTooLarge(it *model.Item[K, V], data []byte) {
-	s.stats.Warn("fencecache: a value is over MaxValueBytes and is not cached", it.Names[0],
-		slog.Int("bytes", len(data)), slog.Int("limit", s.cfg.MaxValueBytes))
-}
-
-// seal builds the envelope that replaces the observed one, and says when its key expires.
-// It returns "" if the observed one should stay.
-func (s *Store[K, V]) seal(it *model.Item[K, V], data []byte) (string, envelope.Millis) {
-	fill, seen, old := &it.Fill, &it.Seen, &it.Seen.Entry
-	now := seen.View.Earliest(mono.Now())
-	e := envelope.Envelope{Kind: envelope.Value, Generation: old.Generation, Revision: fill.Revision}
-	soft, hard := s.ttls(fill.TTL)
-	switch {
-	case fill.Outcome != model.FillNone:
-		if seen.Detail == model.Uncacheable || seen.Detail == model.OtherShape {
+	case r.Outcome != executor.FillNone:
+		if t.detail == Uncacheable || t.detail == OtherShape {
 			return "", 0
 		}
 		e.Kind, soft, hard = envelope.Uncacheable, 0, min(uncacheableFor, s.cfg.SoftTTL)
 	case fill.Absent:
-		if fill.TTL == 0 {
-			hard = s.jitter().shorten(s.cfg.NegativeTTL)
-		}
-		if seen.Floor.Set {
+		if _, hard = s.ttls(0, cmp.Or(fill.TTL, s.cfg.NegativeTTL)); t.floor.Set {
 			hard = min(hard, absenceUnderFloor)
 		}
 		e.Kind, soft = envelope.Absence, hard
@@ -118,14 +112,14 @@ func (s *Store[K, V]) seal(it *model.Item[K, V], data []byte) (string, envelope.
 	e.Soft, e.Hard = now+soft.Milliseconds(), now+max(hard.Milliseconds(), 1)
 
 	if e.Kind != envelope.Value || !e.Revision.Set {
-		e.Revision = seen.Floor
+		e.Revision = t.floor
 	}
-	if e.Kind != envelope.Value && seen.Floor.Set {
+	if e.Kind != envelope.Value && t.floor.Set {
 		e.Keep = old.FloorEnd()
 	} else if old.Keep > e.Hard {
 		e.Keep = old.Keep
 	}
-	if seen.Lagging {
+	if t.lagging {
 		// The key outlives the fill, to tell the next load that the window has passed.
 		end := old.Since + s.cfg.SourceLag.Milliseconds()
 		e.Since, e.Keep = old.Since, max(e.Keep, end+hard.Milliseconds())
@@ -133,60 +127,47 @@ func (s *Store[K, V]) seal(it *model.Item[K, V], data []byte) (string, envelope.
 	}
 	// Another shape's fresh value stays beside this one, and gains no time by it.
 	var others string
-	if seen.Detail == model.OtherShape && e.Kind == envelope.Value && old.Soft > now && old.Revision == e.Revision {
+	if t.detail == OtherShape && e.Kind == envelope.Value && old.Soft > now && old.Revision == e.Revision {
 		others = payload.Kept(old.Body)
 		e.Soft, e.Hard = min(e.Soft, old.Soft), min(e.Hard, old.Hard)
 	}
 
-	sealed := e.AppendHead(make([]byte, 0, headRoom+len(e.Generation)+len(others)+len(data)))
+	sealed := e.AppendHead(make([]byte, 0, headBytes+len(e.Generation)+len(others)+len(data)))
 	if e.Kind == envelope.Value {
 		sealed = s.format.Append(append(sealed, others...), data)
 	}
 	return unsafe.String(unsafe.SliceData(sealed), len(sealed)), max(e.Hard, e.Keep)
 }
 
-// ttls are the soft and hard TTL of a value. One chosen by its loader is both.
-func (s *Store[K, V]) ttls(chosen time.Duration) (soft, hard time.Duration) {
-	j := s.jitter()
-	if chosen > 0 {
-		return j.shorten(chosen), j.shorten(chosen)
-	}
-	return j.shorten(s.cfg.SoftTTL), j.shorten(s.cfg.HardTTL)
+// ttls shortens two TTLs by the same random share, so that entries which were filled together do not end together.
+func (s *Store[K, V]) ttls(soft, hard time.Duration) (time.Duration, time.Duration) {
+	share := s.cfg.Jitter * rand.Float64()
+	return soft - time.Duration(share*float64(soft)), hard - time.Duration(share*float64(hard))
 }
 
-// jitter is the share by which the TTLs of one fill are shortened.
-type jitter float64
-
-func (s *Store[K, V]) jitter() jitter { return jitter(s.cfg.Jitter * rand.Float64()) }
-
-func (j jitter) shorten(ttl time.Duration) time.Duration {
-	return ttl - time.Duration(float64(j)*float64(ttl))
+var recordOutcomes = [...]FillOutcome{
+	script.Stored:      executor.FillStored,
+	script.Invalidated: executor.FillInvalidated,
+	script.Superseded:  executor.FillSuperseded,
+	script.BelowFloor:  executor.FillBelowFloor,
+	script.NewerSchema: executor.FillNewerSchema,
 }
 
-var recordOutcomes = [...]model.FillOutcome{
-	script.Stored:      model.FillStored,
-	script.Invalidated: model.FillInvalidated,
-	script.Superseded:  model.FillSuperseded,
-	script.BelowFloor:  model.FillBelowFloor,
-	script.NewerSchema: model.FillNewerSchema,
-}
-
-func (s *Store[K, V]) conclude(it *model.Item[K, V], op *conn.Op) {
-	fill := &it.Fill
-	outcome := model.FillNotApplied
+func (s *Store[K, V]) conclude(r *executor.Recorded[V, Ticket], op *conn.Op) {
+	outcome := executor.FillNotApplied
 	if op.Err == nil {
 		outcome = recordOutcomes[op.Number()]
-	} else if fill.Err = op.Err; conn.Refused(op.Err) {
-		s.stats.Warn("fencecache: Redis refused a fill", it.Names[0], slog.Any("error", op.Err))
+	} else if r.Ticket.failure = op.Err; conn.Refused(op.Err) {
+		s.log.Entry("fencecache: Redis refused a fill", r.Ticket.names[0], slog.Any("error", op.Err))
 	}
-	fill.Written = outcome == model.FillStored
+	r.Ticket.replaced = outcome == executor.FillStored
 	switch {
-	case outcome == model.FillBelowFloor:
-		fill.Outcome = outcome
-	case fill.Outcome != model.FillNone:
-	case op.Uncertain && !fill.Written:
-		fill.Outcome = model.FillIndeterminate
+	case outcome == executor.FillBelowFloor:
+		r.Outcome = outcome
+	case r.Outcome != executor.FillNone: // the op only left a note that the key is not cached
+	case op.Uncertain && !r.Ticket.replaced:
+		r.Outcome = executor.FillIndeterminate
 	default:
-		fill.Outcome = outcome
+		r.Outcome = outcome
 	}
 }

@@ -1,60 +1,73 @@
 package adapter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
-	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/executor"
+	"github.com/fencecache/fencecache/internal/lib/conn"
 )
 
 // Status is one of the five results of a lookup.
-type Status = model.Status
+type Status uint8
 
 // The results of a lookup.
 const (
 	// Miss calls for a load and a record.
-	Miss = model.Miss
+	Miss Status = iota
 	// Hit has a value, Fresh or Stale.
-	Hit = model.Hit
+	Hit
 	// NegativeHit means that the source is known to have no such thing.
-	NegativeHit = model.NegativeHit
+	NegativeHit
 	// IncompatibleSchema is an entry that this version cannot read: Quarantine or FailFast.
-	IncompatibleSchema = model.IncompatibleSchema
+	IncompatibleSchema
 	// Unavailable means that Redis failed, or that an invalidation of the key awaits a retry.
-	Unavailable = model.Unavailable
+	Unavailable
 )
 
+func (s Status) String() string {
+	return [...]string{"miss", "hit", "negative_hit", "incompatible_schema", "unavailable"}[s]
+}
+
 // Detail refines a Status.
-type Detail = model.Detail
+type Detail uint8
 
 // The details of a lookup.
 const (
-	Absent      = model.Absent      // Miss: nothing is stored
-	Invalidated = model.Invalidated // Miss: the entry is of another generation
-	Expired     = model.Expired     // Miss: past its hard expiry
-	OtherShape  = model.OtherShape  // Miss: stored for another shape of the value only
-	Undecodable = model.Undecodable // Miss: the payload cannot be read
-	Uncacheable = model.Uncacheable // Miss: the last load was not to be cached
-	Fresh       = model.Fresh       // Hit: before its soft expiry
-	Stale       = model.Stale       // Hit: between its soft and hard expiry
-	Quarantine  = model.Quarantine  // IncompatibleSchema: a newer schema; load, and leave it alone
-	FailFast    = model.FailFast    // IncompatibleSchema: broken, retired or unknown
-	Outage      = model.Outage      // Hit or NegativeHit: a local copy that Redis could not confirm
+	noDetail    Detail = iota
+	Absent             // Miss: nothing is stored
+	Invalidated        // Miss: the entry is of another generation
+	Expired            // Miss: past its hard expiry
+	OtherShape         // Miss: stored for another shape of the value only
+	Undecodable        // Miss: the payload cannot be read
+	Uncacheable        // Miss: the last load was not to be cached
+	Fresh              // Hit: before its soft expiry
+	Stale              // Hit: between its soft and hard expiry
+	Quarantine         // IncompatibleSchema: a newer schema; load, and leave it alone
+	FailFast           // IncompatibleSchema: broken, retired or unknown
+	Outage             // Hit or NegativeHit: a local copy that Redis could not confirm
 )
 
+func (d Detail) String() string {
+	return [...]string{
+		"", "absent", "invalidated", "expired", "other_shape", "undecodable", "uncacheable", "fresh", "stale", "quarantine", "fail_fast", "outage",
+	}[d]
+}
+
 // Intent is the condition of a record.
-type Intent = model.Intent
+type Intent uint8
 
 // The intents.
 const (
-	// OnlyIfAbsent stores if the lookup was a Miss and the entry has not changed since.
-	OnlyIfAbsent = model.OnlyIfAbsent
 	// OnlyIfObserved stores if the entry is still what the lookup saw, whatever that was.
-	OnlyIfObserved = model.OnlyIfObserved
+	OnlyIfObserved Intent = iota
+	// OnlyIfAbsent stores if the lookup was a Miss and the entry has not changed since.
+	OnlyIfAbsent
 )
 
 // FillOutcome says whether a record was stored, or why not. Its values are the Fill constants of package fencecache.
-type FillOutcome = model.FillOutcome
+type FillOutcome = executor.FillOutcome
 
 // Lookup is what Redis holds for a key.
 type Lookup[K comparable, V any] struct {
@@ -68,11 +81,11 @@ type Lookup[K comparable, V any] struct {
 	Token Token[K]
 }
 
-// Token is one observation of one key's entry. Any invalidation voids it.
+// Token is what one lookup saw of one key's entry. Any invalidation voids it.
 type Token[K comparable] struct {
-	key  K
-	name string // of the entry in Redis
-	seen model.Sighting
+	key    K
+	status Status
+	ticket Ticket
 }
 
 var errForeignToken = errors.New("fencecache: the token is not from a lookup in this region")
@@ -81,52 +94,64 @@ var errForeignToken = errors.New("fencecache: the token is not from a lookup in 
 // lease, no refresh. It keeps the same promise as the reads built on it.
 type Region[K comparable, V any] struct{ store *Store[K, V] }
 
-// Region returns the store's interface for users.
+// Region returns the store's interface for single keys.
 func (s *Store[K, V]) Region() *Region[K, V] { return &Region[K, V]{store: s} }
+
+var statuses = [...]Status{
+	executor.Unavailable: Unavailable, executor.Missing: Miss, executor.Stale: Hit,
+	executor.Fresh: Hit, executor.Absent: NegativeHit, executor.Broken: IncompatibleSchema,
+}
 
 // Lookup reads the key's entry from Redis. It fails only for an invalid key or when ctx ends.
 func (r *Region[K, V]) Lookup(ctx context.Context, key K) (Lookup[K, V], error) {
-	it := &model.Item[K, V]{Key: key}
-	items := it.Alone()
-	if err := r.store.Locate(it); err != nil {
+	located, err := r.store.Locate(key)
+	if err != nil {
 		return Lookup[K, V]{}, err
 	}
-	if err := r.store.read(ctx, items, func(*model.Item[K, V]) bool { return false }); err != nil {
+	found, ops := []executor.Found[V, Ticket]{located}, []conn.Op{get(&located.Ticket, false)}
+	if err := r.store.exchange(ctx, found, ops); err != nil {
 		return Lookup[K, V]{}, err
 	}
-	found := it.Seen.Detail
-	if it.Seen.Status == Miss {
-		r.store.Observe(items, false)
+	f := &found[0]
+	r.store.serveDuringOutage(key, f, &ops[0])
+	whyMissing := f.Ticket.detail
+	if f.State == executor.Missing {
+		r.store.observe(found, r.store.observing)
 	}
-	l := Lookup[K, V]{Status: it.Seen.Status, Detail: it.Seen.Detail, Err: it.Seen.Err, Token: Token[K]{key, it.Names[0], it.Seen}}
+	l := Lookup[K, V]{Status: statuses[f.State], Detail: f.Ticket.detail, Value: f.Value, Err: f.Err}
 	if l.Status == Miss {
-		l.Detail = found
+		l.Detail = whyMissing
+	} else if l.Detail == Quarantine {
+		l.Status = IncompatibleSchema
 	}
-	if l.Status == Hit {
-		l.Value = it.Result.Value
-	}
+	l.Token = Token[K]{r.store.DetachKey(key), l.Status, f.Ticket}
 	return l, nil
 }
 
 // Record stores a value that was loaded after the token's lookup. A refusal is
 // an outcome; the error is for a value that cannot be encoded or a Redis failure.
 func (r *Region[K, V]) Record(ctx context.Context, token Token[K], value V, intent Intent) (FillOutcome, error) {
-	return r.record(ctx, token, &model.Item[K, V]{Result: model.Result[V]{Value: value}, Fill: model.Fill{Intent: intent}})
+	return r.record(ctx, token, executor.Fill[V, Ticket]{Ticket: token.ticket, Value: value}, intent)
 }
 
 // RecordAbsent is Record for "the source has no such thing".
 func (r *Region[K, V]) RecordAbsent(ctx context.Context, token Token[K], intent Intent) (FillOutcome, error) {
-	return r.record(ctx, token, &model.Item[K, V]{Fill: model.Fill{Intent: intent, Absent: true}})
+	return r.record(ctx, token, executor.Fill[V, Ticket]{Ticket: token.ticket, Absent: true}, intent)
 }
 
-func (r *Region[K, V]) record(ctx context.Context, token Token[K], it *model.Item[K, V]) (FillOutcome, error) {
-	it.Key, it.Seen = token.key, token.seen
-	if err := errors.Join(ctx.Err(), r.store.Locate(it)); err != nil {
-		return model.FillNotApplied, err
+func (r *Region[K, V]) record(ctx context.Context, token Token[K], fill executor.Fill[V, Ticket], intent Intent) (FillOutcome, error) {
+	located, err := r.store.Locate(token.key)
+	switch err = errors.Join(ctx.Err(), err); {
+	case err != nil:
+		return executor.FillNotApplied, err
+	case len(token.ticket.names) == 0 || located.ID != token.ticket.names[0]:
+		return executor.FillNotApplied, errForeignToken
+	case intent == OnlyIfAbsent && token.status != Miss && token.ticket.entry.Token != "":
+		return executor.FillSuperseded, nil
 	}
-	if it.Names[0] != token.name {
-		return model.FillNotApplied, errForeignToken
+	recorded := r.store.Record([]executor.Fill[V, Ticket]{fill})[0]
+	if recorded.Outcome == executor.FillBelowFloor {
+		return recorded.Outcome, nil
 	}
-	r.store.Record(it.Alone())
-	return it.Fill.Outcome, it.Fill.Err
+	return recorded.Outcome, cmp.Or(recorded.Err, recorded.Ticket.failure)
 }

@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/fencecache/fencecache/internal/lib/envelope"
@@ -27,19 +28,23 @@ type Target struct {
 
 // KeyTarget names an entry by its region and its key's text.
 func KeyTarget(region, keyText string) Target {
-	return Target{kind: keyTarget, region: region, text: keyText}
+	return Target{kind: keyTarget, region: strings.Clone(region), text: strings.Clone(keyText)}
 }
 
 // BeforeTarget is KeyTarget that also refuses later fills older than revision.
 func BeforeTarget(region, keyText string, revision int64) Target {
-	return Target{kind: keyTarget, region: region, text: keyText, floor: envelope.Revision{N: revision, Set: true}}
+	t := KeyTarget(region, keyText)
+	t.floor = envelope.Revision{N: revision, Set: true}
+	return t
 }
 
 // TagTarget names the entries with a tag, in every region of the namespace.
-func TagTarget(tag string) Target { return Target{kind: tagTarget, text: tag} }
+func TagTarget(tag string) Target { return Target{kind: tagTarget, text: strings.Clone(tag)} }
 
 // RegionTarget names all entries of a region.
-func RegionTarget(region string) Target { return Target{kind: regionTarget, region: region} }
+func RegionTarget(region string) Target {
+	return Target{kind: regionTarget, region: strings.Clone(region)}
+}
 
 // Validate returns an error that matches ErrInvalidKey if no entry can have such a name.
 func (t Target) Validate() error {
@@ -66,7 +71,7 @@ type removal struct {
 	wider    func(keys.Shard) string
 	floor    envelope.Revision
 	floorTTL time.Duration
-	target   int // its index in the call
+	target   int // its index among the targets
 }
 
 // expand turns valid targets into the removals of one identity.

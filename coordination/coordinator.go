@@ -1,155 +1,116 @@
-// Package coordination is the Redis lease that lets one pod load a key while
-// the others wait. It only saves loads: losing a lease never makes a result
-// wrong, because a fill is checked against its observation, not its lease.
+// Package coordination is the lease that lets one pod load a key while the
+// others wait. It only saves loads: losing a lease never makes a result wrong,
+// because a fill is checked against its ticket, not its lease.
 //
-// A lease is a field of the envelope that was observed. So an invalidation
-// voids it, a fill ends it, and every change of it is a push to those who wait.
+// Most programs use it through package fencecache.
 package coordination
 
 import (
 	"cmp"
 	"context"
-	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/lib/conn"
-	"github.com/fencecache/fencecache/internal/lib/model"
-	"github.com/fencecache/fencecache/internal/lib/mono"
-	"github.com/fencecache/fencecache/internal/lib/tasks"
-	"github.com/fencecache/fencecache/internal/lib/telemetry"
+	"github.com/fencecache/fencecache/executor"
 )
 
-// Where the server sends no pushes, a waiter looks again after a tenth of the
-// time that it has waited, within these bounds, and a little more for each key.
 const (
-	shortestPoll = 2 * time.Millisecond
-	longestPoll  = 50 * time.Millisecond
-	pollPerKey   = 20 * time.Microsecond
+	// Term is how long a lease lasts without renewal, and so how long a dead pod holds up a key.
+	Term = 1500 * time.Millisecond
+	// renewEvery lets two renewals in a row fail before a lease is lost.
+	renewEvery = Term / 6
 )
 
-// Store is the region whose entries are leased.
-type Store[K comparable, V any] interface {
-	// Observe sets the items' sightings, and with claim set takes the free leases for their attempts.
-	Observe(items []*model.Item[K, V], claim bool)
-	// Follow sets the items' sightings, and asks for a push when they change.
-	Follow(ctx context.Context, items []*model.Item[K, V]) error
+// Store is where the leases are kept. It replaces each element of found with what it finds now.
+type Store[V, T any] interface {
+	// Claim takes the free leases of the entries that need a load, for a [Term].
+	Claim(found []executor.Found[V, T])
+	// Renew and Release change the leases that are still the tickets' own.
+	Renew(tickets []T)
+	Release(tickets []T)
+	// Follow reads the entries, and fails only when ctx ends. Watch then tells of
+	// the next change of each one whose lease is Watched; changed must not block.
+	Follow(ctx context.Context, found []executor.Found[V, T]) error
+	Watch(ids []string, changed func(id string)) (stop func())
 }
 
-// Coordinator claims, awaits and releases the leases of one region.
-type Coordinator[K comparable, V any] struct {
-	keeper *Keeper
-	store  Store[K, V]
-	stats  *telemetry.Region
+// Counters counts the claims that won and that lost.
+type Counters struct{ Claimed, Contended atomic.Int64 }
+
+// Coordinator claims, renews, awaits and releases the leases of one region.
+type Coordinator[V, T any] struct {
+	store    Store[V, T]
+	counters *Counters
+
+	mu       sync.Mutex
+	held     map[string]lease[T] // by holder
+	renewing bool
 }
 
-// New returns a region's coordinator.
-func New[K comparable, V any](keeper *Keeper, store Store[K, V], stats *telemetry.Region) *Coordinator[K, V] {
-	return &Coordinator[K, V]{keeper: keeper, store: store, stats: stats}
+type lease[T any] struct {
+	ticket T
+	due    bool // it was held at the last round of renewals too
 }
 
-// Claim looks the items up again and tries for the leases of those that need a
-// load, in one step. A lease that it gets is renewed until Release.
-func (c *Coordinator[K, V]) Claim(items []*model.Item[K, V]) {
-	c.attempt(items)
-	var again []*model.Item[K, V]
-	for _, it := range items {
-		if it.Claim == model.ClaimIndeterminate {
-			again = append(again, it)
+// New returns a coordinator. The counters may be nil.
+func New[V, T any](store Store[V, T], counters *Counters) *Coordinator[V, T] {
+	return &Coordinator[V, T]{store: store, counters: cmp.Or(counters, &Counters{}), held: map[string]lease[T]{}}
+}
+
+// Claim looks the entries up and tries for their leases, in one step. It renews those that it gets.
+func (c *Coordinator[V, T]) Claim(found []executor.Found[V, T]) {
+	c.stopRenewing(found)
+	c.store.Claim(found)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := range found {
+		if f := &found[i]; f.Lease.State == executor.LeaseOurs {
+			c.counters.Claimed.Add(1)
+			c.held[f.Lease.Holder] = lease[T]{ticket: f.Ticket}
+		} else if f.Lease.State == executor.LeaseTheirs && f.State == executor.Stale {
+			c.counters.Contended.Add(1) // a miss is counted when it waits
 		}
 	}
-	if len(again) > 0 {
-		c.attempt(again)
-	}
-	for _, it := range items {
-		c.stats.Claims[it.Claim].Add(1)
-	}
-}
-
-func (c *Coordinator[K, V]) attempt(items []*model.Item[K, V]) {
-	c.store.Observe(items, true)
-	for _, it := range items {
-		if it.Holding() {
-			c.keeper.drop(it.Attempt)
-		}
-		switch seen := &it.Seen; {
-		case seen.Uncertain || seen.Status == model.Unavailable && it.Claim == model.ClaimIndeterminate:
-			it.Claim = model.ClaimIndeterminate
-		case seen.Status == model.Unavailable:
-			it.Claim = model.ClaimUnavailable
-		case seen.Entry.Owner == it.Attempt:
-			it.Claim = model.Claimed
-			c.keeper.hold(it.Attempt, lease{key: it.Names[0], token: seen.Entry.Token, shard: it.Shard, renewed: seen.AsOf})
-		case seen.Leased() && seen.NeedsLoad():
-			it.Claim = model.Contended
-		default:
-			it.Claim = model.ClaimNotNeeded
-		}
+	if !c.renewing && len(c.held) > 0 {
+		c.renewing = true
+		time.AfterFunc(renewEvery, c.renew)
 	}
 }
 
-// Await waits until each item no longer waits on another's lease, or until the
-// deadline. It hands the items over as they come free, by index and with their
-// sightings up to date. It fails only when ctx ends, and then returns the rest.
-func (c *Coordinator[K, V]) Await(ctx context.Context, items []*model.Item[K, V], deadline mono.Time, free func([]int)) ([]int, error) {
-	names, waiting := make([]string, len(items)), make([]int, len(items))
-	for i, it := range items {
-		names[i], waiting[i] = it.Names[0], i
-		if it.Claim != model.Contended { // a plain read showed the lease
-			it.Claim = model.Contended
-			c.stats.Claims[model.Contended].Add(1)
-		}
-	}
-	watch := c.keeper.pool.Watchers.Watch(names)
-	defer watch.Stop()
-
-	for started, due := mono.Now(), items; ; {
-		if err := cmp.Or(ctx.Err(), c.store.Follow(ctx, due)); err != nil {
-			return waiting, err
-		}
-		now, wake := mono.Now(), deadline
-		poll := now.Add(min(max(now.Sub(started)/10, shortestPoll), longestPoll) + time.Duration(len(waiting))*pollPerKey)
-		var freed []int
-		waiting = slices.DeleteFunc(waiting, func(i int) bool {
-			seen := &items[i].Seen
-			if now >= deadline || seen.Status != model.Miss || !seen.Leased() {
-				freed = append(freed, i)
-				return true
-			}
-			if wake = min(wake, seen.LeaseEnds); !seen.Followed {
-				wake = min(wake, poll)
-			}
-			return false
-		})
-		if len(freed) > 0 {
-			free(freed)
-		}
-		if len(waiting) == 0 {
-			return nil, nil
-		}
-		tasks.Pause(ctx, wake.Sub(now), watch.Woken)
-
-		changed, now := watch.Changed(), mono.Now()
-		due = nil
-		for _, i := range waiting {
-			if seen := &items[i].Seen; changed[names[i]] || !seen.Followed || now >= min(seen.LeaseEnds, deadline) {
-				due = append(due, items[i])
-			}
-		}
+// Release ends the leases that are ours. One that cannot be reached runs out.
+func (c *Coordinator[V, T]) Release(found []executor.Found[V, T]) {
+	if tickets := c.stopRenewing(found); len(tickets) > 0 {
+		c.store.Release(tickets)
 	}
 }
 
-// Release ends the leases that the items hold. One that cannot be reached runs out.
-func (c *Coordinator[K, V]) Release(items []*model.Item[K, V]) {
-	var ops []*conn.Op
-	for _, it := range items {
-		if !it.Holding() {
-			continue
-		}
-		it.Claim = model.ClaimNotNeeded
-		c.keeper.drop(it.Attempt)
-		if !it.Fill.Written {
-			ops = append(ops, new(c.keeper.scripts.Release(it.Names[0], it.Shard, it.Attempt)))
+func (c *Coordinator[V, T]) stopRenewing(found []executor.Found[V, T]) (ours []T) {
+	for i := range found {
+		if f := &found[i]; f.Lease.State == executor.LeaseOurs {
+			c.mu.Lock()
+			delete(c.held, f.Lease.Holder)
+			c.mu.Unlock()
+			ours = append(ours, f.Ticket)
 		}
 	}
-	c.keeper.pool.Run(ops...)
+	return ours
+}
+
+// renew runs for as long as any lease is held. It skips the newest ones, most of which end soon.
+func (c *Coordinator[V, T]) renew() {
+	var due []T
+	c.mu.Lock()
+	for holder, l := range c.held {
+		if l.due {
+			due = append(due, l.ticket)
+		}
+		c.held[holder] = lease[T]{ticket: l.ticket, due: true}
+	}
+	c.renewing = len(c.held) > 0
+	again := c.renewing
+	c.mu.Unlock()
+	if c.store.Renew(due); again {
+		time.AfterFunc(renewEvery, c.renew)
+	}
 }

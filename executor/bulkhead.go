@@ -10,7 +10,7 @@ import (
 // bulkhead is a semaphore.
 type bulkhead chan struct{}
 
-func (b bulkhead) tryEnter() bool {
+func (b bulkhead) tryAcquire() bool {
 	select {
 	case b <- struct{}{}:
 		return true
@@ -19,144 +19,112 @@ func (b bulkhead) tryEnter() bool {
 	}
 }
 
-func (b bulkhead) leave() { <-b }
+func (b bulkhead) release() { <-b }
 
-// slot is a place in a bulkhead, or a share of a lender's.
-type slot struct {
+// slots are what one source call holds: of its region's bulkhead, and of its client's.
+type slots [2]struct {
 	of     bulkhead
-	lender *load
+	lender *loadContext // if it is borrowed
 }
 
-// slots are what one source call holds: of its region, and of its client.
-type slots [2]slot
-
-func (s slots) leave() {
-	for _, held := range s {
-		if held.of != nil {
-			held.of.leave()
+func (s slots) release() {
+	for _, slot := range s {
+		if slot.of != nil {
+			slot.of.release()
 		}
-		if held.lender != nil {
-			held.lender.letGo()
+		if slot.lender != nil {
+			slot.lender.letGo()
 		}
 	}
 }
 
-// enter takes a job's slots. A loader that reads the cache and waits for this
+func (l *loadContext) letGo() {
+	if l.holders.Add(-1) == 0 {
+		l.held.release()
+	}
+}
+
+func (e *Executor[K, V, T]) bulkheads() [2]bulkhead { return [2]bulkhead{e.bulkhead, e.group.bulkhead} }
+
+// acquire takes a job's slots. A loader that reads the cache and waits for this
 // job lends it its own, or else both could wait until their deadlines.
-func (j *job[K, V]) enter() (held slots, err error) {
+func (j *job[K, V, T]) acquire() (held slots, err error) {
+	life := j.group.tasks.Context()
+	if life.Err() != nil {
+		return held, context.Cause(life)
+	}
 	var timeout <-chan time.Time
 	for i, b := range j.bulkheads() {
-		if b.tryEnter() {
+		if b.tryAcquire() {
 			held[i].of = b
 		} else if timeout == nil {
 			timeout = time.After(j.cfg.BulkheadWait)
 		}
 		for held[i].of == nil && err == nil {
-			lent, lender, offered := j.lenders.lend(b)
+			lent, lender, offered := j.lenders.find(b)
 			select {
 			case b <- struct{}{}:
 				held[i].of = b
 			case lent <- struct{}{}:
-				if lender.retain() {
-					held[i] = slot{lent, lender}
+				// The lender's slots stay taken, because a borrower may outlive it.
+				if lender.whileRunning(func() { lender.holders.Add(1) }) {
+					held[i].of, held[i].lender = lent, lender
 				} else {
-					lent.leave()
+					lent.release()
 				}
 			case <-offered:
 			case <-timeout:
 				err = ErrBulkheadFull
-			case <-j.group.Context().Done():
-				err = context.Cause(j.group.Context())
+			case <-life.Done():
+				err = context.Cause(life)
 			}
 		}
 	}
 	if err != nil {
-		held.leave()
+		held.release()
 	}
 	return held, err
-}
-
-func (e *Executor[K, V]) bulkheads() [2]bulkhead {
-	return [2]bulkhead{e.bulkhead, e.cfg.Client.bulkhead}
-}
-
-// lend returns the nearest running load, from l outwards, that has a slot of b,
-// and a bulkhead of one that stands for that slot. Both are nil if there is none.
-func (l *load) lend(b bulkhead) (bulkhead, *load) {
-	for ; l != nil; l = l.parent {
-		if i := slices.Index(l.within[:], b); i >= 0 {
-			if lent := l.standIn(i); lent != nil {
-				return lent, l
-			}
-		}
-	}
-	return nil, nil
-}
-
-func (l *load) standIn(i int) bulkhead {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.ended {
-		return nil
-	}
-	if l.lent[i] == nil {
-		l.lent[i] = make(bulkhead, 1)
-	}
-	return l.lent[i]
-}
-
-// retain keeps a running load's slots taken until letGo, because a borrower may outlive its lender.
-func (l *load) retain() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.ended {
-		l.holders.Add(1)
-	}
-	return !l.ended
-}
-
-func (l *load) letGo() {
-	if l.holders.Add(-1) == 0 {
-		l.held.leave()
-	}
 }
 
 // lenders is the loads that wait for one job.
 type lenders struct {
 	mu      sync.Mutex
-	loads   []*load
+	loads   []*loadContext
 	offered chan struct{}
 }
 
-func (s *lenders) add(l *load) {
+func (s *lenders) add(l *loadContext) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !slices.Contains(s.loads, l) {
-		s.loads = append(s.loads, l)
-		if s.offered != nil {
+		if s.loads = append(s.loads, l); s.offered != nil {
 			close(s.offered)
 			s.offered = nil
 		}
 	}
 }
 
-// lend is load.lend of the first lender that can. The channel is closed when there is another.
-func (s *lenders) lend(b bulkhead) (lent bulkhead, lender *load, offered <-chan struct{}) {
+// find returns a running load that has a slot of b, among the lenders and the
+// loads that they are nested in, and a bulkhead of one that stands for that slot.
+// Both are nil if there is none. The channel is closed when there is a new lender.
+func (s *lenders) find(b bulkhead) (lent bulkhead, lender *loadContext, offered <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i := 0; i < len(s.loads) && lent == nil; i++ {
-		lent, lender = s.loads[i].lend(b)
-	}
 	if s.offered == nil {
 		s.offered = make(chan struct{})
 	}
-	return lent, lender, s.offered
-}
-
-// offer lends a load's slots to a flight that it waits for, and to those ahead of that one.
-// The caller holds Executor.mu.
-func (f *flight[K, V]) offer(lender *load) {
-	for ; lender != nil && f != nil; f = f.before {
-		f.job.lenders.add(lender)
+	for _, l := range s.loads {
+		for ; l != nil; l = l.outer {
+			i := slices.Index(l.within[:], b)
+			if i >= 0 && l.whileRunning(func() {
+				if l.lent[i] == nil {
+					l.lent[i] = make(bulkhead, 1)
+				}
+				lent = l.lent[i]
+			}) {
+				return lent, l, s.offered
+			}
+		}
 	}
+	return nil, nil, s.offered
 }

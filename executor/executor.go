@@ -1,100 +1,54 @@
-// Package executor is the cache-aside policy: single-flight, the bulkhead and
-// stale values. A single read is a batch of one.
+// Package executor is the cache-aside policy: single-flight, the bulkhead, stale
+// values and shadow checks. It knows nothing of Redis, and leaves it to a [Store]
+// to say what is cached and who may share a load.
 //
-// It sees a store and an optional coordinator, and knows nothing of Redis.
-// Programs use it through package fencecache.
+// A single read is a batch of one. read.go is the caller's side of a read, and
+// miss.go has the steps of a miss. Most programs use it through package fencecache.
 package executor
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/fencecache/fencecache/internal/lib/model"
-	"github.com/fencecache/fencecache/internal/lib/mono"
 	"github.com/fencecache/fencecache/internal/lib/tasks"
 	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
-// Store is where values are cached. Methods with a context fail only when it ends.
-type Store[K comparable, V any] interface {
-	// Lookup sets the items' sightings and changes nothing.
-	Lookup(ctx context.Context, items []*model.Item[K, V]) error
-	// Follow is Lookup that uses no local copy.
-	Follow(ctx context.Context, items []*model.Item[K, V]) error
-	// Observe is Lookup that leaves an observation to record against.
-	Observe(items []*model.Item[K, V], claim bool)
-	// Bypass gives an item an Unavailable sighting.
-	Bypass(item *model.Item[K, V])
-	// Record stores the fills whose observations still stand.
-	Record(items []*model.Item[K, V])
-	// Clone returns a value that shares nothing mutable with its argument.
-	Clone(value V) V
-	// Equal reports whether a cached value is the loaded one.
-	Equal(cached, loaded V) bool
-}
-
-// Coordinator lets one process load a key while the others wait.
-type Coordinator[K comparable, V any] interface {
-	// Claim is Observe that also tries for the leases.
-	Claim(items []*model.Item[K, V])
-	// Await calls free with the indexes of the items that no longer wait on a
-	// lease, and at the deadline with the rest. If ctx ends, it returns the rest.
-	Await(ctx context.Context, items []*model.Item[K, V], deadline mono.Time, free func([]int)) ([]int, error)
-	// Release ends the leases that the items hold.
-	Release(items []*model.Item[K, V])
-}
-
-// Config is filled in by fencecache.NewRegion, whose RegionConfig explains the fields.
-type Config struct {
-	MaxKeysInFlight, MaxWaitersPerKey, MaxConcurrentLoads, MaxBatchSize int
-	WaitTimeout, BulkheadWait, LoadTimeout, LeaseWait                   time.Duration
-	BackgroundRefresh, StaleFallback                                    bool
-	ShadowRate                                                          float64
-	ShadowGrace                                                         time.Duration
-
-	Client *Shared
-	Stats  *telemetry.Region
-}
-
-// Shared is what the executors of one client have in common.
-type Shared struct {
-	// Group owns the goroutines. Stopping it fails the loads in progress.
-	Group    *tasks.Group
-	bulkhead bulkhead
-	mode     atomic.Uint32
-}
-
-// NewShared takes the limit on the whole client's source calls.
-func NewShared(maxConcurrentLoads int) *Shared {
-	return &Shared{Group: tasks.NewGroup(), bulkhead: make(bulkhead, maxConcurrentLoads)}
-}
-
 // Executor runs the reads of one region.
-type Executor[K comparable, V any] struct {
-	cfg          Config
-	group        *tasks.Group
-	store        Store[K, V]
-	coordinator  Coordinator[K, V]
-	bulkhead     bulkhead
-	checks       bulkhead
-	coldness     coldness
-	loads, waits *tasks.Deadlines
+type Executor[K comparable, V, T any] struct {
+	cfg         RegionConfig
+	group       *Group
+	store       Store[K, V, T]
+	coordinator Coordinator[V, T]
+	notFound    error
+	log         telemetry.Warnings
+
+	bulkhead, checks bulkhead
+	missRate         missRate
+	loads, waits     *tasks.Deadlines
+	singles          sync.Pool
 
 	mu       sync.Mutex
-	flights  map[K]*flight[K, V] // the latest of each key
+	flights  map[string]*flight[K, V, T] // the latest of each ID
 	inFlight int
 }
 
-// New takes a nil coordinator for no lease.
-func New[K comparable, V any](cfg Config, store Store[K, V], coordinator Coordinator[K, V]) *Executor[K, V] {
-	return &Executor[K, V]{
-		cfg: cfg, group: cfg.Client.Group, store: store, coordinator: coordinator,
-		bulkhead: make(bulkhead, cfg.MaxConcurrentLoads), checks: make(bulkhead, maxShadowChecks),
-		flights: map[K]*flight[K, V]{},
-		loads:   tasks.NewDeadlines(cfg.Client.Group), waits: tasks.NewDeadlines(cfg.Client.Group),
+// New takes a nil coordinator for a store that needs no claim before a load.
+func New[K comparable, V, T any](group *Group, store Store[K, V, T], coordinator Coordinator[V, T], cfg RegionConfig) (*Executor[K, V, T], error) {
+	if err := cfg.Complete(); err != nil {
+		return nil, err
 	}
+	e := &Executor[K, V, T]{
+		cfg: cfg, group: group, store: store, coordinator: coordinator, log: telemetry.Warnings{Log: cfg.Logger},
+		bulkhead: make(bulkhead, cfg.MaxConcurrentLoads), checks: make(bulkhead, maxShadowChecks),
+		loads: tasks.NewDeadlines(group.tasks), waits: tasks.NewDeadlines(group.tasks),
+		singles: sync.Pool{New: func() any { return new(single[K, V, T]) }},
+		flights: map[string]*flight[K, V, T]{},
+	}
+	e.notFound = e.absence(ErrNotFound)
+	return e, nil
 }
 
 // Loader reads the source. Exactly one of its functions is set.
@@ -103,23 +57,105 @@ type Loader[K comparable, V any] struct {
 	Many func(context.Context, []K) (map[K]V, error)
 }
 
-// Read gives each item a result or an error. The items have distinct keys.
-func (e *Executor[K, V]) Read(ctx context.Context, items []*model.Item[K, V], loader Loader[K, V]) {
-	mode := e.cfg.Client.Mode()
-	e.read(ctx, items, loader, mode == InvalidateOnly)
-	for _, it := range items {
-		e.cfg.Stats.Count(it.Result.Tier, it.Result.Outcome)
-		if mode == On && isHit(it) && e.Sampled() {
-			e.Check(ctx, it, loader)
+// single is the memory of a batch of one.
+type single[K comparable, V, T any] struct {
+	keys    [1]K
+	found   [1]Found[V, T]
+	answers [1]answer[V]
+}
+
+// Get is fencecache.Region.Fetch.
+func (e *Executor[K, V, T]) Get(ctx context.Context, key K, load func(context.Context, K) (V, error)) (_ Result[V], err error) {
+	if load == nil {
+		return Result[V]{}, errNilLoader
+	}
+	s := e.singles.Get().(*single[K, V, T])
+	defer func() {
+		*s = single[K, V, T]{}
+		e.singles.Put(s)
+	}()
+	if s.found[0], err = e.store.Locate(key); err != nil {
+		return Result[V]{}, err
+	}
+	s.keys[0] = key
+	e.read(ctx, Loader[K, V]{One: load}, s.keys[:], s.found[:], s.answers[:])
+	return s.answers[0].Result, s.answers[0].err
+}
+
+// GetMany is fencecache.Region.GetOrLoadMany. It adds what it gets to values.
+func (e *Executor[K, V, T]) GetMany(ctx context.Context, keys []K, load func(context.Context, []K) (map[K]V, error), values map[K]V) (first error) {
+	if load == nil {
+		return errNilLoader
+	}
+	distinct, found := make([]K, 0, len(keys)), make([]Found[V, T], 0, len(keys))
+	index, aliases := make(map[string]int, len(keys)), map[K]int{}
+	for _, key := range keys {
+		located, err := e.store.Locate(key)
+		if i, repeated := index[located.ID]; err != nil {
+			first = cmp.Or(first, err)
+		} else if !repeated {
+			index[located.ID], distinct, found = len(distinct), append(distinct, key), append(found, located)
+		} else if key != distinct[i] {
+			aliases[key] = i
+		}
+	}
+	answers := make([]answer[V], len(distinct))
+	e.read(ctx, Loader[K, V]{Many: load}, distinct, found, answers)
+	for i := range answers {
+		if a := &answers[i]; a.err == nil {
+			values[distinct[i]] = a.Value
+		} else if a.Outcome == OutcomeFailed {
+			first = cmp.Or(first, a.err)
+		}
+	}
+	for key, i := range aliases {
+		if answers[i].err == nil {
+			values[key] = e.store.Clone(answers[i].Value)
+		}
+	}
+	return first
+}
+
+// LocalHit accounts for a read that its caller answered from the store's
+// memory, which is faster than Get. It returns the read's error.
+func (e *Executor[K, V, T]) LocalHit(ctx context.Context, key K, outcome Outcome, loader Loader[K, V]) error {
+	e.cfg.Counters.count(TierLocal, outcome)
+	if e.sampled() {
+		e.check(ctx, key, loader)
+	}
+	if outcome == OutcomeNegativeHit {
+		return e.notFound
+	}
+	return nil
+}
+
+// read gives each of the distinct keys an answer, as the mode says.
+func (e *Executor[K, V, T]) read(ctx context.Context, loader Loader[K, V], keys []K, found []Found[V, T], answers []answer[V]) {
+	if len(keys) == 0 {
+		return
+	}
+	mode := e.group.Mode()
+	r := reader[K, V, T]{Executor: e, ctx: ctx, loader: loader, bypass: mode == InvalidateOnly}
+	r.read(keys, found, answers)
+	for i := range answers {
+		e.cfg.Counters.count(answers[i].Tier, answers[i].Outcome)
+		if mode == On && answers[i].Outcome.isHit() && e.sampled() {
+			e.check(ctx, keys[i], loader)
 		}
 	}
 	if mode == Shadow {
-		e.shadow(ctx, items, loader)
+		e.shadow(ctx, loader, keys, answers)
 	}
 }
 
-func (e *Executor[K, V]) release(items []*model.Item[K, V]) {
-	if e.coordinator != nil {
-		e.coordinator.Release(items)
+// absence is the error of a key that the source does not have, or nil if err does not say that.
+func (e *Executor[K, V, T]) absence(err error) error {
+	ours, theirs := errors.Is(err, ErrNotFound), e.cfg.NotFound != nil && errors.Is(err, e.cfg.NotFound)
+	switch {
+	case !ours && !theirs:
+		return nil
+	case e.cfg.NotFound == nil:
+		return err
 	}
+	return &absenceError{err, e.cfg.NotFound}
 }

@@ -2,181 +2,213 @@ package executor
 
 import (
 	"sync/atomic"
-
-	"github.com/fencecache/fencecache/internal/lib/model"
-	"github.com/fencecache/fencecache/internal/lib/mono"
+	"time"
 )
 
 // flight is this process's one attempt to get a key, shared by its callers.
-// Until done is closed, item belongs to the goroutine that runs the flight.
-type flight[K comparable, V any] struct {
-	item    model.Item[K, V]
-	job     *job[K, V]
+type flight[K comparable, V, T any] struct {
+	id      string
+	key     K
+	job     *job[K, V, T]
 	done    chan struct{}
 	waiters atomic.Int32
+	// running is the load, once it has begun.
+	running atomic.Pointer[loadContext]
 
+	// Executor.mu guards these. ticket is that of the running load. previous is closed
+	// when the key's earlier flight ends, and queued is whether this one waits for that.
+	ticket   *T
+	previous <-chan struct{}
+	queued   bool
+	joined   bool // by a second caller
+
+	// These belong to the job until done is closed.
+	found   Found[V, T]
 	refresh bool
-	// deferred means that the refresh was left to somebody else.
-	deferred bool
-	// before is the key's previous flight, if that was still running.
-	before  *flight[K, V]
-	claims  int
 	reloads int
-
-	// basis is zero until the load begins. Executor.mu guards it until done.
-	basis basis
+	ending  ending
+	// The caller who started the flight gets answer's value, and the others a clone of detached.
+	answer   answer[V]
+	detached V
 }
 
-// basis is what a flight's result rests on.
-type basis struct {
-	// asOf is when the load began, or when the read that hit was sent.
-	asOf mono.Time
-	// token is the observation that the load began under.
-	token string
-	// lagging is whether the loader was told that its replica may lag.
-	lagging bool
+// ending says who gets a flight's answer.
+type ending uint8
+
+const (
+	shared   ending = iota // the callers whom the store allows
+	private                // only the caller whose loader ran
+	aborted                // all callers: it is an error that came before any load
+	deferred               // nobody: the refresh was left to another process
+)
+
+// wait is a caller's key, by its index, and the flight that will answer it.
+type wait[K comparable, V, T any] struct {
+	index   int
+	flight  *flight[K, V, T]
+	started bool // by this caller
 }
 
-// serves reports whether a caller may have the result. Plain single-flight would break the promise:
-//
-//  1. Reader A: starts a load, and reads the old value.
-//  2. Writer: commits and invalidates.
-//  3. Reader B: starts, joins A's load, and gets the old value.
-//
-// So B must have started before the load, or have seen for itself that the
-// load's observation still stands.
-func (b basis) serves(start mono.Time, seen *model.Sighting) bool {
-	if seen.Lagging && !b.lagging {
-		return false
-	}
-	return start < b.asOf || b.token != "" && b.token == seen.Entry.Token && b.lagging == seen.Lagging
-}
-
-// board finds each item a flight to wait for, unless it has an answer without one.
-func (r *reader[K, V]) board(items []*model.Item[K, V]) []seat[K, V] {
-	if len(items) == 0 {
-		return nil
-	}
-	j := &job[K, V]{Executor: r.Executor, values: r.ctx, parent: loadOf(r.ctx), loader: r.loader}
-	seats := make([]seat[K, V], 0, len(items))
-	var started []*flight[K, V]
-	var refused []*model.Item[K, V]
-	for _, it := range items {
-		f, first, err := r.flightFor(it, j)
-		if first {
-			started = append(started, f)
+// dispatch answers the keys that need no load, and joins or starts a flight for each of the others.
+func (r *reader[K, V, T]) dispatch(keys []K, found []Found[V, T], answers []answer[V]) (waits []wait[K, V, T]) {
+	var j *job[K, V, T]
+	var started []*flight[K, V, T]
+	for i := range found {
+		seen, w := &found[i], wait[K, V, T]{index: i}
+		if !r.cached(seen, &answers[i]) {
+			if j == nil {
+				j = r.newJob()
+			}
+			switch err := r.join(j, keys[i], seen, &w); {
+			case err != nil:
+				r.cfg.Counters.Refusals.Add(1)
+				answers[i] = r.fallBack(seen, &seen.Ticket, err)
+			case w.flight == nil || w.flight.refresh && w.started && r.cfg.BackgroundRefresh:
+				answers[i] = stale(seen, seen.Lease.StaleOutcome())
+			default:
+				waits = append(waits, w)
+			}
 		}
-		if first && it.Seen.Status == model.Miss {
-			r.coldness.colder()
-		} else {
-			r.coldness.warmer()
-		}
-		switch {
-		case err != nil:
-			r.cfg.Stats.Refusals.Add(1)
-			r.failOrFallBack(it, err)
-			refused = append(refused, it)
-		case f == nil || first && f.refresh && r.cfg.BackgroundRefresh:
-			serveStale(it, model.OutcomeRefreshDeferred)
-		default:
-			seats = append(seats, seat[K, V]{it, f})
+		if r.missRate.note(w.started && seen.State == Missing); w.started {
+			started, seen.Lease = append(started, w.flight), Lease{}
 		}
 	}
 	if len(started) > 0 {
-		if len(seats) > 0 && j.parent != nil {
-			j.lenders.add(j.parent)
-		}
-		j.leaseDeadline = mono.Now().Add(j.leaseWait())
-		r.group.Go(func() { j.run(started) })
+		r.group.tasks.Go(func() { j.miss(started) })
 	}
-	if len(refused) > 0 {
-		r.release(refused)
+	if r.coordinator != nil {
+		r.coordinator.Release(found) // the leases that no flight took over
 	}
-	return seats
+	return waits
 }
 
-// flightFor joins or starts a flight. It returns none for a stale item whose refresh is under way.
-func (r *reader[K, V]) flightFor(it *model.Item[K, V], j *job[K, V]) (f *flight[K, V], first bool, err error) {
-	if r.loading(j.parent, it.Key) {
-		return nil, false, ErrRecursiveLoad
+// join finds or starts the key's flight. It finds none for a stale value whose refresh is under way.
+func (r *reader[K, V, T]) join(j *job[K, V, T], key K, seen *Found[V, T], w *wait[K, V, T]) error {
+	if j.outer.isWithin(r.bulkhead, seen.ID) {
+		return ErrRecursiveLoad
 	}
-	stale := it.Seen.Detail == model.Stale
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	running := r.flights[it.Key]
-	if j.parent != nil && running != nil && running.basis.asOf == 0 && running.before != nil && !stale {
-		running = nil // its batch may be waiting its turn behind the very load that is asking
-	}
-	if !stale {
-		running.offer(j.parent)
-	}
+	f, nested := r.flights[seen.ID], j.outer != nil
 	switch {
-	case it.Holding(): // everybody else waits for this lease
-	case stale && (running != nil || it.Seen.Leased()):
-		return nil, false, nil
-	case running != nil && (running.basis.asOf == 0 || running.basis.serves(r.start, &it.Seen)):
-		if int(running.waiters.Load()) >= r.cfg.MaxWaitersPerKey {
-			return nil, false, ErrTooManyWaiters
+	case seen.Lease.State == LeaseOurs: // any other flight waits for this lease
+	case seen.State == Stale && (f != nil || seen.Lease.State == LeaseTheirs):
+		return nil
+	case f == nil || r.unshared:
+	case f.ticket == nil && nested && f.queued: // it may be queued behind the very load that asks
+	case f.ticket == nil || r.store.MayShare(*f.ticket, seen.Ticket):
+		if int(f.waiters.Load()) >= r.cfg.MaxWaitersPerKey {
+			return ErrTooManyWaiters
 		}
-		running.waiters.Add(1)
-		return running, false, nil
+		if f.waiters.Add(1); nested {
+			f.previous = nil
+		}
+		w.flight, f.joined = f, true
+		return nil
 	}
 	if r.inFlight >= r.cfg.MaxKeysInFlight {
-		return nil, false, ErrTooManyKeys
+		return ErrTooManyKeys
 	}
-	f = &flight[K, V]{job: j, done: make(chan struct{}), refresh: stale, before: running}
-	f.item.Adopt(it)
-	f.item.Seen = it.Seen
-	f.item.Attempt, f.item.Claim = it.Attempt, it.Claim
-	it.Attempt, it.Claim = "", model.ClaimNotNeeded
-	f.waiters.Store(1)
-	r.flights[it.Key] = f
+	w.started, w.flight = true, &flight[K, V, T]{
+		id: seen.ID, key: r.store.DetachKey(key), job: j, done: make(chan struct{}), found: *seen, refresh: seen.State == Stale,
+	}
+	if f != nil && !nested && !r.unshared {
+		w.flight.previous = f.done
+	}
+	w.flight.waiters.Store(1)
+	r.flights[seen.ID] = w.flight
 	r.inFlight++
-	return f, true, nil
+	return nil
+}
+
+func (r *reader[K, V, T]) newJob() *job[K, V, T] {
+	j := &job[K, V, T]{Executor: r.Executor, values: r.ctx, outer: loadOf(r.ctx), loader: r.loader}
+	wait := r.cfg.LeaseWait
+	if r.cfg.DisableLeaseWait {
+		wait = 0
+	} else if j.outer != nil {
+		// The lease's holder may itself wait for the outer load, so half of that load's time is kept for loading.
+		wait = min(wait, time.Until(j.outer.deadline)/2)
+	}
+	j.leaseDeadline = time.Now().Add(wait)
+	return j
+}
+
+// queue returns what a flight must wait for before it loads, or nil. With no
+// entry to compare, callers cannot tell whether a running load is too old for
+// them. They share the next one, which waits so that a key has one source call at a time.
+func (e *Executor[K, V, T]) queue(f *flight[K, V, T]) (turn <-chan struct{}) {
+	if f.found.Version != "" {
+		return nil
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	turn, f.previous, f.queued = f.previous, nil, f.previous != nil
+	return turn
 }
 
 // finish releases the flights' leases and wakes their callers.
-func (e *Executor[K, V]) finish(flights []*flight[K, V]) {
+func (e *Executor[K, V, T]) finish(flights []*flight[K, V, T]) {
 	if len(flights) == 0 {
 		return
 	}
-	e.release(itemsOf(flights))
+	e.coordinate(Coordinator[V, T].Release, flights)
 	e.mu.Lock()
 	for _, f := range flights {
-		if e.flights[f.item.Key] == f {
-			delete(e.flights, f.item.Key)
+		if e.flights[f.id] == f {
+			delete(e.flights, f.id)
 		}
-		f.before = nil
 	}
 	e.inFlight -= len(flights)
 	e.mu.Unlock()
 	for _, f := range flights {
+		if f.joined && f.ending == shared && f.answer.err == nil {
+			f.detached = e.store.Detach(f.answer.Value)
+		}
 		close(f.done)
 	}
 }
 
-// abort fails flights that have no load in progress. The error is for all who joined them.
-func (e *Executor[K, V]) abort(flights []*flight[K, V], err error) {
+// abort fails flights that have no load in progress.
+func (e *Executor[K, V, T]) abort(flights []*flight[K, V, T], err error) {
 	for _, f := range flights {
-		fail(&f.item, err)
-		e.rest(f, basis{asOf: mono.Now() + 1, lagging: true})
+		f.answer, f.ending = answer[V]{err: err}, aborted
 	}
 	e.finish(flights)
 }
 
-func (e *Executor[K, V]) rest(f *flight[K, V], on basis) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	f.basis = on
+// coordinate passes what the flights have found through a method of the coordinator.
+func (e *Executor[K, V, T]) coordinate(method func(Coordinator[V, T], []Found[V, T]), flights []*flight[K, V, T]) {
+	if e.coordinator == nil || len(flights) == 0 {
+		return
+	}
+	found := foundBy(flights)
+	method(e.coordinator, found)
+	for i, f := range flights {
+		f.found = found[i]
+	}
 }
 
-func itemsOf[K comparable, V any](flights []*flight[K, V]) []*model.Item[K, V] {
-	if len(flights) == 1 {
-		return flights[0].item.Alone()
-	}
-	items := make([]*model.Item[K, V], len(flights))
+func foundBy[K comparable, V, T any](flights []*flight[K, V, T]) []Found[V, T] {
+	found := make([]Found[V, T], len(flights))
 	for i, f := range flights {
-		items[i] = &f.item
+		found[i] = f.found
 	}
-	return items
+	return found
+}
+
+// partition returns the flights that match, and the others.
+func partition[F any](flights []F, matches func(F) bool) (yes, no []F) {
+	for i, f := range flights {
+		side := &no
+		if matches(f) {
+			side = &yes
+		}
+		if len(*side) == i { // all alike so far, which needs no copy
+			*side = flights[: i+1 : i+1]
+		} else {
+			*side = append(*side, f)
+		}
+	}
+	return yes, no
 }

@@ -1,215 +1,142 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"log/slog"
-	"regexp"
-	"slices"
+	"fmt"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/lib/envelope"
-	"github.com/fencecache/fencecache/internal/lib/model"
 	"github.com/fencecache/fencecache/internal/lib/mono"
 	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
-// The pauses before each new try of a load that came back below the floor.
-var reloadPauses = [...]time.Duration{20 * time.Millisecond, 50 * time.Millisecond, 130 * time.Millisecond, 300 * time.Millisecond}
+// load is one call of the loader.
+type load[K comparable, V, T any] struct {
+	loadContext
+	job     *job[K, V, T]
+	timeout tasks.Deadline
 
-// A stack trace prints each frame's arguments, and one of them is the key.
-var frameArguments = regexp.MustCompile(`(?m)\([^()]*\)$`)
-
-// call is one call of the loader, and what it returned.
-type call[K comparable, V any] struct {
-	keyedLoad[K]
-	deadline tasks.Deadline
-	job      *job[K, V]
-	flights  []*flight[K, V]
-
-	one    V
-	many   map[K]V
-	absent bool
-	err    error
+	flights []*flight[K, V, T]
+	fills   []Fill[V, T] // one for each flight
+	absent  error        // for the keys that the source does not have
 }
 
-// load makes one loader call for the flights, and records what it returns.
-func (j *job[K, V]) load(flights []*flight[K, V]) {
-	held, err := j.enter()
-	if err != nil {
-		j.cfg.Stats.Refusals.Add(int64(len(flights)))
-		j.abort(flights, err)
-		return
+// begin fixes who may share the load; see [Sharing].
+func (j *job[K, V, T]) begin(flights []*flight[K, V, T], held slots) *load[K, V, T] {
+	l := &load[K, V, T]{job: j, flights: flights, fills: make([]Fill[V, T], len(flights)), absent: j.notFound}
+	l.life, l.values, l.deadline = j.group.tasks.Context(), j.values, time.Now().Add(j.cfg.LoadTimeout)
+	l.typed, l.outer, l.within, l.held = l, j.outer, j.bulkheads(), held
+	l.holders.Store(1)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for i, f := range flights {
+		f.found.Ticket = j.store.Begin(f.found.Ticket)
+		l.fills[i].Ticket, f.ticket = f.found.Ticket, &l.fills[i].Ticket
+		f.running.Store(&l.loadContext)
 	}
-	c := j.begin(flights, held)
-	j.loads.Set(&c.deadline, c.ends, c)
-	ctx, measured := j.cfg.Stats.StartLoad(&c.load, len(flights))
+	return l
+}
 
+// run calls the loader, and reports whether the fills are ready. If not, the flights are finished.
+func (l *load[K, V, T]) run() (ok bool) {
+	cfg, ctx := &l.job.cfg, context.Context(&l.loadContext)
+	l.job.loads.Set(&l.timeout, mono.Now().Add(cfg.LoadTimeout), l)
+	cfg.Counters.Loads.Add(1)
+	cfg.Counters.Loading.Add(1)
+	if cfg.Tracer != nil {
+		ctx = cfg.Tracer.StartLoad(ctx, len(l.flights))
+	}
+	err := errLoaderExited
 	defer func() { // deferred, so that it also follows runtime.Goexit
-		if c.err != nil {
-			c.err = cmp.Or(c.overdue(), c.err)
+		if err != nil {
+			cfg.Counters.LoadFailures.Add(1)
+			if overdue := l.overdue(); overdue != nil && !errors.Is(err, overdue) {
+				err = fmt.Errorf("%w: %w", overdue, err)
+			}
 		}
-		ours := j.loads.Withdraw(&c.deadline)
-		c.end()
-		c.letGo()
-		measured.End(ctx, c.err)
-		if ours {
-			j.record(c)
+		inTime := l.job.loads.Withdraw(&l.timeout)
+		l.end()
+		cfg.Counters.Loading.Add(-1)
+		l.letGo()
+		if cfg.Tracer != nil {
+			cfg.Tracer.EndLoad(ctx, cfg.LoadTimeout-time.Until(l.deadline), err)
+		}
+		if ok = inTime && err == nil; ok {
+			for i := range l.fills {
+				l.fills[i].TTL, l.fills[i].Declined = max(l.ttlOf(i), 0), l.ttlOf(i) == declined
+			}
+		} else if inTime {
+			l.job.fail(l, err)
 		}
 	}()
-	c.err = errLoaderExited
-	c.run(ctx)
+	err = l.callLoader(ctx)
+	return
 }
 
 // Expire takes the flights from a loader that outstays its deadline, so that
 // others can load the keys. It keeps its slots: it is still a call on the source.
-func (c *call[K, V]) Expire() {
-	c.end()
-	c.job.failAll(c.flights, c.overdue())
+func (l *load[K, V, T]) Expire() {
+	l.end()
+	l.job.fail(l, l.overdue())
 }
 
-// begin fixes who may share the load: those who started before this moment.
-func (j *job[K, V]) begin(flights []*flight[K, V], held slots) *call[K, V] {
-	c := &call[K, V]{job: j, flights: flights}
-	l := &c.keyedLoad
-	l.keys, l.keyed = make([]K, len(flights)), l
-	l.life, l.values = j.group.Context(), j.values
-	l.parent, l.within, l.held = j.parent, j.bulkheads(), held
-	l.holders.Store(1)
-	for i, f := range flights {
-		l.keys[i] = f.item.Key
-		l.lagging = l.lagging || f.item.Seen.Lagging
-		if floor := f.item.Seen.Floor; floor.Set {
-			if l.floors == nil {
-				l.floors = map[K]envelope.Revision{}
+func (l *load[K, V, T]) callLoader(ctx context.Context) (err error) {
+	defer Catch(&err)
+	if one := l.job.loader.One; one != nil {
+		l.fills[0].Value, err = one(ctx, l.flights[0].key)
+		if absence := l.job.absence(err); absence != nil {
+			l.fills[0].Absent, l.absent, err = true, absence, nil
+		}
+		return err
+	}
+
+	keys := make([]K, len(l.flights))
+	for i, f := range l.flights {
+		keys[i] = f.key
+	}
+	rows, err := l.job.loader.Many(ctx, keys)
+	if l.job.absence(err) != nil {
+		return Permanent(&batchAbsenceError{err})
+	} else if err != nil {
+		return err
+	}
+	matched := 0
+	for i, f := range l.flights {
+		value, found := rows[f.key]
+		if l.fills[i].Value, l.fills[i].Absent = value, !found; found {
+			matched++
+		}
+	}
+	if matched < min(len(rows), len(keys)) { // a row may be under another form of its key, such as another time zone
+		for key, value := range rows {
+			if i, asked := l.indexOf(key); asked && l.fills[i].Absent {
+				l.fills[i].Value, l.fills[i].Absent = value, false
 			}
-			l.floors[f.item.Key] = floor
 		}
 	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	now := mono.Now()
-	for _, f := range flights {
-		f.basis = basis{asOf: now, token: f.item.Seen.Entry.Token, lagging: f.item.Seen.Lagging}
-	}
-	l.ends = now.Add(j.cfg.LoadTimeout)
-	return c
+	return nil
 }
 
-func (c *call[K, V]) run(ctx context.Context) {
-	defer model.Catch(&c.err)
-	loader := c.job.loader
-	if loader.One != nil {
-		c.one, c.err = loader.One(ctx, c.keys[0])
-		if c.absent = errors.Is(c.err, model.ErrNotFound); c.absent {
-			c.err = nil
-		}
-		return
-	}
-	c.many, c.err = loader.Many(ctx, slices.Clone(c.keys))
-	if errors.Is(c.err, model.ErrNotFound) {
-		c.err = errBatchNotFound
-	}
+func (l *load[K, V, T]) indexOf(key K) (int, bool) {
+	found, err := l.job.store.Locate(key)
+	i, ok := l.indexOfID(found.ID)
+	return i, ok && err == nil
 }
 
-func (j *job[K, V]) failAll(flights []*flight[K, V], err error) {
-	if panicked, ok := errors.AsType[*model.PanicError](err); ok {
-		j.cfg.Stats.Warn("fencecache: a loader panicked", flights[0].item.Names[0],
-			slog.String("stack", string(frameArguments.ReplaceAll(panicked.Stack, nil))))
-	}
-	for _, f := range flights {
-		fail(&f.item, err)
-	}
-	j.finish(flights)
-}
-
-func (j *job[K, V]) record(got *call[K, V]) {
-	flights := got.flights
-	if got.err != nil {
-		if j.cfg.BackgroundRefresh && !transient(got.err) {
-			j.dropStale(flights)
+func (l *load[K, V, T]) indexOfID(id string) (int, bool) {
+	l.indexed.Do(func() {
+		l.index = make(map[string]int, len(l.flights))
+		for i, f := range l.flights {
+			l.index[f.id] = i
 		}
-		j.failAll(flights, got.err)
-		return
-	}
-	for _, f := range flights {
-		it := &f.item
-		value, found := got.one, !got.absent
-		if j.loader.One == nil {
-			value, found = got.many[it.Key]
-		}
-		chosen := got.chosen(it.Key)
-		it.Result = model.Result[V]{Value: value}
-		it.Fill = model.Fill{Absent: !found, TTL: max(chosen.ttl, 0), Declined: chosen.set && chosen.ttl <= 0}
-	}
-	j.store.Record(itemsOf(flights))
-
-	var again []*flight[K, V]
-	flights = slices.DeleteFunc(flights, func(f *flight[K, V]) bool {
-		retry := f.item.Fill.Outcome == model.FillBelowFloor && f.reloads < len(reloadPauses)
-		if retry {
-			again = append(again, f)
-		} else {
-			conclude(&f.item)
-		}
-		return retry
 	})
-	j.finish(flights)
-	if len(again) > 0 {
-		j.group.Go(func() { j.reload(again) })
-	}
+	i, ok := l.index[id]
+	return i, ok
 }
 
-// dropStale lets the next caller meet a permanent error that nobody waited for.
-func (j *job[K, V]) dropStale(flights []*flight[K, V]) {
-	var stale []*model.Item[K, V]
-	for _, f := range flights {
-		if f.item.Seen.Detail == model.Stale {
-			f.item.Fill = model.Fill{Absent: true, Declined: true}
-			stale = append(stale, &f.item)
-		}
+func (l *load[K, V, T]) ticket(i int) (ticket T, ok bool) {
+	if i < len(l.fills) {
+		return l.fills[i].Ticket, true
 	}
-	j.store.Record(stale)
-}
-
-// conclude turns a recorded fill into the item's result.
-func conclude[K comparable, V any](it *model.Item[K, V]) {
-	fill, outcome := &it.Fill, model.OutcomeLoaded
-	if it.Seen.Status == model.Unavailable || it.Seen.Status == model.IncompatibleSchema {
-		outcome = model.OutcomeBypassed
-	}
-	switch {
-	case fill.Outcome == model.FillUnencodable:
-		fail(it, fill.Err)
-	case fill.Outcome == model.FillBelowFloor:
-		fail(it, &model.BelowFloorError{Revision: fill.Revision.N, Floor: it.Seen.Floor.N})
-	case fill.Absent:
-		fail(it, model.ErrNotFound)
-		fallthrough
-	default:
-		it.Result.Outcome = outcome
-	}
-	it.Result.Fill, it.Result.Stored = fill.Outcome, fill.Outcome == model.FillStored
-}
-
-// reload gives a lagging source a moment, and looks again: the floor may have
-// come with an invalidation, which ended the observation.
-func (j *job[K, V]) reload(flights []*flight[K, V]) {
-	if !tasks.Sleep(j.group.Context(), reloadPauses[flights[0].reloads]) {
-		j.abort(flights, context.Cause(j.group.Context()))
-		return
-	}
-	var observed []*flight[K, V]
-	for _, f := range flights {
-		f.reloads++
-		f.item.Fill, f.item.Result, f.claims = model.Fill{}, model.Result[V]{}, 0
-		if f.item.Seen.NeedsLoad() {
-			observed = append(observed, f)
-		}
-	}
-	if len(observed) > 0 {
-		j.claim(observed)
-	}
-	j.run(flights)
+	return ticket, false
 }

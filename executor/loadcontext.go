@@ -1,69 +1,61 @@
 package executor
 
 import (
+	"cmp"
 	"context"
+	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/lib/envelope"
-	"github.com/fencecache/fencecache/internal/lib/mono"
+	"github.com/fencecache/fencecache/internal/lib/settings"
 )
 
 // MaxTTL is the longest TTL.
-const MaxTTL = 10 * 365 * 24 * time.Hour
+const MaxTTL = settings.MaxDuration
 
-// load is what a loader call knows and chooses, whatever its types.
-type load struct {
+// declined is the TTL of a result that must not be cached.
+const declined time.Duration = -1
+
+// loadContext is the part of a load that has no type parameters, and its loader's
+// context: the values of the caller who started it, under the load's own deadline.
+type loadContext struct {
 	life, values context.Context
-	ends         mono.Time
+	deadline     time.Time
 	timer        atomic.Pointer[timer]
 
-	parent *load
-	// within is the bulkheads of the load's region and client.
-	within [2]bulkhead
-	// held is given up by the last of its holders: the load, and those it has lent to.
+	typed   interface{ indexOfID(string) (int, bool) } // the load itself
+	index   map[string]int
+	indexed sync.Once
+	outer   *loadContext
+	// waitsFor is guarded by waitGraph.
+	waitsFor []*atomic.Pointer[loadContext]
+
+	// within is the bulkheads of the load's region and client. held is given up
+	// by the last of its holders: the load, and those that it has lent to.
+	within  [2]bulkhead
 	held    slots
 	holders atomic.Int32
-	lagging bool
-	// keyed is the *keyedLoad[K] that this is part of.
-	keyed interface{ untyped() *load }
 
-	mu    sync.Mutex
-	ended bool
-	ttl   choice
-	lent  [2]bulkhead
+	mu      sync.Mutex
+	ended   bool
+	lent    [2]bulkhead
+	ttl     time.Duration
+	keyTTLs map[int]time.Duration
 }
-
-// choice is a TTL that a loader has chosen; one that is not positive declines caching.
-type choice struct {
-	ttl time.Duration
-	set bool
-}
-
-func choose(ttl time.Duration) choice { return choice{ttl: min(ttl, MaxTTL), set: true} }
-
-type keyedLoad[K comparable] struct {
-	load
-	keys   []K
-	floors map[K]envelope.Revision
-	ttls   map[K]choice
-	keySet map[K]bool
-}
-
-func (l *keyedLoad[K]) untyped() *load { return &l.load }
 
 type loadKey struct{}
 
-// Deadline, Done, Err and Value make a load its loader's context: the values of
-// the caller who started it, under the load's own deadline.
-func (l *load) Deadline() (time.Time, bool) { return l.timed().Deadline() }
+func loadOf(ctx context.Context) *loadContext {
+	l, _ := ctx.Value(loadKey{}).(*loadContext)
+	return l
+}
 
-func (l *load) Done() <-chan struct{} { return l.timed().Done() }
+func (l *loadContext) Deadline() (time.Time, bool) { return l.deadline, true }
+func (l *loadContext) Done() <-chan struct{}       { return l.timed().Done() }
+func (l *loadContext) Err() error                  { return l.timed().Err() }
 
-func (l *load) Err() error { return l.timed().Err() }
-
-func (l *load) Value(key any) any {
+func (l *loadContext) Value(key any) any {
 	if key == (loadKey{}) {
 		return l
 	}
@@ -81,8 +73,8 @@ type timer struct {
 	cancel context.CancelFunc
 }
 
-// timed is made on first use, because it costs more than the rest of a load.
-func (l *load) timed() context.Context {
+// timed is made on first use, because it costs more than all else in a load.
+func (l *loadContext) timed() context.Context {
 	if t := l.timer.Load(); t != nil {
 		return t
 	}
@@ -90,8 +82,7 @@ func (l *load) timed() context.Context {
 	defer l.mu.Unlock()
 	if l.timer.Load() == nil {
 		t := &timer{}
-		t.Context, t.cancel = context.WithTimeoutCause(l.life, l.ends.Sub(mono.Now()), ErrLoadTimeout)
-		if l.ended {
+		if t.Context, t.cancel = context.WithDeadlineCause(l.life, l.deadline, ErrLoadTimeout); l.ended {
 			t.cancel()
 		}
 		l.timer.Store(t)
@@ -100,28 +91,15 @@ func (l *load) timed() context.Context {
 }
 
 // overdue is why the load should have ended by now, or nil.
-func (l *load) overdue() error {
-	if l.life.Err() == nil && mono.Now() >= l.ends {
+func (l *loadContext) overdue() error {
+	if l.life.Err() == nil && time.Until(l.deadline) <= 0 {
 		return ErrLoadTimeout
 	}
 	return context.Cause(l.life)
 }
 
-func loadOf(ctx context.Context) *load {
-	l, _ := ctx.Value(loadKey{}).(*load)
-	return l
-}
-
-func keyedLoadOf[K comparable](l *load) *keyedLoad[K] {
-	if l == nil {
-		return nil
-	}
-	keyed, _ := l.keyed.(*keyedLoad[K])
-	return keyed
-}
-
-// end makes the load's choices final, and ends its context.
-func (l *load) end() {
+// end makes the loader's choices final, and ends its context.
+func (l *loadContext) end() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.ended = true
@@ -131,76 +109,87 @@ func (l *load) end() {
 	}
 }
 
-// loading reports whether l, or a load that it is nested in, waits for the key in this region.
-func (e *Executor[K, V]) loading(l *load, key K) bool {
-	for ; l != nil; l = l.parent {
-		if l.within[0] == e.bulkhead && keyedLoadOf[K](l).has(key) {
-			return true
-		}
-	}
-	return false
-}
-
-func (l *keyedLoad[K]) has(key K) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.keySet == nil {
-		l.keySet = make(map[K]bool, len(l.keys))
-		for _, k := range l.keys {
-			l.keySet[k] = true
-		}
-	}
-	return !l.ended && l.keySet[key]
-}
-
-// chosen is the key's TTL, once the load has ended.
-func (l *keyedLoad[K]) chosen(key K) choice {
-	if own, ok := l.ttls[key]; ok {
-		return own
-	}
-	return l.ttl
-}
-
-// SetTTL chooses the TTL of everything that the loader with this context returns.
-func SetTTL(ctx context.Context, ttl time.Duration) {
-	if l := loadOf(ctx); l != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if !l.ended {
-			l.ttl = choose(ttl)
-		}
-	}
-}
-
-// SetKeyTTL chooses the TTL of one key. A key of the wrong type might leave a
-// value cached that must not be, so it declines the whole load instead.
-func SetKeyTTL[K comparable](ctx context.Context, key K, ttl time.Duration) {
-	l := keyedLoadOf[K](loadOf(ctx))
+// whileRunning calls fn under the lock, unless the load is nil or has ended. It reports whether it did.
+func (l *loadContext) whileRunning(fn func()) bool {
 	if l == nil {
-		SetTTL(ctx, 0)
-		return
+		return false
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.ttls == nil && !l.ended {
-		l.ttls = map[K]choice{}
-	}
 	if !l.ended {
-		l.ttls[key] = choose(ttl)
+		fn()
 	}
+	return !l.ended
 }
 
-// Lagging reports whether the loader with this context may be within SourceLag of an invalidation.
-func Lagging(ctx context.Context) bool {
+// ttlOf is the loader's choice for its i-th key, or zero. It is read once the load has ended.
+func (l *loadContext) ttlOf(i int) time.Duration {
+	if l.ttl == declined {
+		return declined
+	}
+	return cmp.Or(l.keyTTLs[i], l.ttl)
+}
+
+// choose returns the TTL that replaces an earlier choice. A result that was declined stays so.
+func choose(earlier, ttl time.Duration) time.Duration {
+	if ttl <= 0 || earlier == declined {
+		return declined
+	}
+	return min(ttl, MaxTTL)
+}
+
+// SetTTL is fencecache.SetTTL.
+func SetTTL(ctx context.Context, ttl time.Duration) {
 	l := loadOf(ctx)
-	return l != nil && l.lagging
+	l.whileRunning(func() { l.ttl = choose(l.ttl, ttl) })
 }
 
-// Floor is the revision below which the loader's value for the key will be refused.
-func Floor[K comparable](ctx context.Context, key K) (revision int64, ok bool) {
-	l := keyedLoadOf[K](loadOf(ctx))
-	if l == nil {
-		return 0, false
+type keyIndex[K comparable] interface{ indexOf(K) (int, bool) }
+
+type ticketList[T any] interface{ ticket(int) (T, bool) }
+
+// typedLoad is the load of ctx, if it has the methods of I.
+func typedLoad[I any](ctx context.Context) (typed I, ok bool) {
+	if l := loadOf(ctx); l != nil {
+		typed, ok = l.typed.(I)
 	}
-	return l.floors[key].N, l.floors[key].Set
+	return typed, ok
+}
+
+// SetKeyTTL is fencecache.SetKeyTTL.
+func SetKeyTTL[K comparable](ctx context.Context, key K, ttl time.Duration) {
+	keys, ok := typedLoad[keyIndex[K]](ctx)
+	if !ok { // a key of the wrong type might leave a value cached that must not be
+		SetTTL(ctx, 0)
+	} else if i, asked := keys.indexOf(key); asked {
+		l := loadOf(ctx)
+		l.whileRunning(func() {
+			if l.keyTTLs == nil {
+				l.keyTTLs = map[int]time.Duration{}
+			}
+			l.keyTTLs[i] = choose(l.keyTTLs[i], ttl)
+		})
+	}
+}
+
+// Ticket gives a loader, with its context, the store's ticket for one of its keys.
+func Ticket[T any, K comparable](ctx context.Context, key K) (ticket T, ok bool) {
+	keys, hasKeys := typedLoad[keyIndex[K]](ctx)
+	if tickets, hasTickets := typedLoad[ticketList[T]](ctx); hasKeys && hasTickets {
+		if i, asked := keys.indexOf(key); asked {
+			return tickets.ticket(i)
+		}
+	}
+	return ticket, false
+}
+
+// Tickets is [Ticket] for all of the loader's keys.
+func Tickets[T any](ctx context.Context) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		tickets, more := typedLoad[ticketList[T]](ctx)
+		for i := 0; more; i++ {
+			ticket, ok := tickets.ticket(i)
+			more = ok && yield(ticket)
+		}
+	}
 }

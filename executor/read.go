@@ -4,169 +4,162 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/fencecache/fencecache/internal/lib/model"
 	"github.com/fencecache/fencecache/internal/lib/mono"
 	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
 // reader is one caller.
-type reader[K comparable, V any] struct {
-	*Executor[K, V]
-	ctx     context.Context
-	loader  Loader[K, V]
-	start   mono.Time
-	timeout *alarm
+type reader[K comparable, V, T any] struct {
+	*Executor[K, V, T]
+	ctx    context.Context
+	loader Loader[K, V]
+	// bypass skips the cache.
+	bypass bool
+	// unshared makes the caller run its own loader, after a result that was not for sharing.
+	unshared bool
+
+	timeout *waitTimer
 	gaveUp  error
 }
 
-type alarm struct {
+type answer[V any] struct {
+	Result[V]
+	err error
+}
+
+type waitTimer struct {
 	tasks.Deadline
-	rang chan struct{}
+	expired chan struct{}
 }
 
-func (a *alarm) Expire() { close(a.rang) }
+func (t *waitTimer) Expire() { close(t.expired) }
 
-// seat is a caller's item and the flight that it waits for.
-type seat[K comparable, V any] struct {
-	item   *model.Item[K, V]
-	flight *flight[K, V]
-}
-
-// read goes round until every item has an answer. An item goes round again only
-// if the flight that it joined turns out to be too old for this caller.
-func (e *Executor[K, V]) read(ctx context.Context, items []*model.Item[K, V], loader Loader[K, V], bypass bool) {
-	r := reader[K, V]{Executor: e, ctx: ctx, loader: loader, start: mono.Now()}
-	for len(items) > 0 {
-		if err := r.look(items, bypass); err != nil {
-			for _, it := range items {
-				fail(it, err)
-			}
-			break
+// read looks the keys up, and waits for a flight for each that needs a load. A
+// key is read again if its flight ends with a result that this caller may not have.
+func (r *reader[K, V, T]) read(keys []K, found []Found[V, T], answers []answer[V]) {
+	if err := r.lookup(keys, found); err != nil {
+		for i := range answers {
+			answers[i].err = err
 		}
-		items = r.collect(r.board(r.answer(items)))
+		return
+	}
+	var again []int
+	for _, w := range r.dispatch(keys, found, answers) {
+		if !r.collect(w, &found[w.index], &answers[w.index]) {
+			again = append(again, w.index)
+		}
+	}
+	if len(again) > 0 {
+		second := make([]answer[V], len(again))
+		r.read(pick(keys, again), pick(found, again), second)
+		for n, i := range again {
+			answers[i] = second[n]
+		}
 	}
 	if r.timeout != nil {
 		r.waits.Withdraw(&r.timeout.Deadline)
 	}
 }
 
-func (r *reader[K, V]) look(items []*model.Item[K, V], bypass bool) error {
-	if life := r.group.Context(); life.Err() != nil {
+func (r *reader[K, V, T]) lookup(keys []K, found []Found[V, T]) error {
+	if life := r.group.tasks.Context(); life.Err() != nil {
 		return context.Cause(life)
 	}
-	if err := r.ctx.Err(); err != nil {
+	if err := r.ctx.Err(); err != nil || r.bypass {
 		return err
 	}
-	switch {
-	case bypass:
-		for _, it := range items {
-			r.store.Bypass(it)
-		}
-	case r.coordinator != nil && r.coldness.cold() && patient(r.ctx):
-		r.coordinator.Claim(items)
-		// A full server refuses a claim, but a plain read still shows values and floors.
-		if refused := func(it *model.Item[K, V]) bool { return it.Seen.Refused }; slices.ContainsFunc(items, refused) {
-			again := slices.DeleteFunc(slices.Clone(items), func(it *model.Item[K, V]) bool { return !refused(it) })
-			return r.store.Lookup(context.WithoutCancel(r.ctx), again)
-		}
-	default:
-		return r.store.Lookup(r.ctx, items)
+	if r.coordinator != nil && r.missRate.high() && hasTimeToClaim(r.ctx) {
+		r.coordinator.Claim(found)
+		return nil
 	}
-	return nil
+	return r.store.Lookup(r.ctx, keys, found)
 }
 
-// patient reports whether the caller can afford a claim, which cannot be
-// abandoned halfway without leaving a lease behind.
-func patient(ctx context.Context) bool {
-	deadline, ok := ctx.Deadline()
-	return !ok || time.Until(deadline) > time.Second
-}
-
-// answer settles the items that need no load, and returns the others.
-func (r *reader[K, V]) answer(items []*model.Item[K, V]) (open []*model.Item[K, V]) {
-	for i, it := range items {
-		switch {
-		case settle(it):
-			r.coldness.warmer()
-			if it.Holding() {
-				r.release(items[i : i+1])
-			}
-		case len(open) == i:
-			open = items[: i+1 : i+1]
-		default:
-			open = append(open, it)
-		}
-	}
-	return open
-}
-
-// settle gives an item the result that its sighting stands for, if there is one.
-func settle[K comparable, V any](it *model.Item[K, V]) bool {
-	switch seen := &it.Seen; {
-	case seen.Status == model.NegativeHit:
-		fail(it, model.ErrNotFound)
-		it.Result.Outcome = model.OutcomeNegativeHit
-	case seen.Status == model.Hit && seen.Detail != model.Stale:
-		it.Result.Outcome = model.OutcomeHit
-	case seen.Detail == model.FailFast:
-		fail(it, seen.Err)
+// cached is the answer that a lookup gives by itself, if it gives one.
+func (e *Executor[K, V, T]) cached(found *Found[V, T], a *answer[V]) bool {
+	switch found.State {
+	case Fresh:
+		a.Value, a.Outcome = found.Value, OutcomeHit
+	case Absent:
+		a.err, a.Outcome = e.notFound, OutcomeNegativeHit
+	case Broken:
+		a.err = found.Err
 	default:
 		return false
 	}
-	if it.Seen.Detail == model.Outage {
-		it.Result.Outcome = model.OutcomeOutageCopy
+	if a.Tier = found.Tier; found.Unconfirmed {
+		a.Outcome = OutcomeOutageCopy
 	}
-	it.Result.Tier = tierOf(&it.Seen)
 	return true
 }
 
-func tierOf(seen *model.Sighting) model.Tier {
-	if seen.Local {
-		return model.TierLocal
+// stale is the value of the caller's own lookup. No caller ever gets another's stale value.
+func stale[V, T any](found *Found[V, T], outcome Outcome) answer[V] {
+	return answer[V]{Result: Result[V]{Value: found.Value, Outcome: outcome, Tier: found.Tier}}
+}
+
+// mayServeStale takes the newest ticket that is known of the key.
+func (r *reader[K, V, T]) mayServeStale(found *Found[V, T], later *T) bool {
+	return found.State == Stale && time.Until(found.Expires) > 0 && r.store.MayServeStale(found.Ticket, *later)
+}
+
+// fallBack answers a key whose load failed or did not come about.
+func (r *reader[K, V, T]) fallBack(found *Found[V, T], later *T, err error) answer[V] {
+	if r.mayServeStale(found, later) && !r.cfg.DisableStaleFallback && r.ctx.Err() == nil && transient(err) {
+		return stale(found, OutcomeStaleFallback)
 	}
-	return model.TierRedis
+	return answer[V]{err: err}
 }
 
-func fail[K comparable, V any](it *model.Item[K, V], err error) {
-	it.Result, it.Err = model.Result[V]{}, err
-}
-
-// serveStale gives a caller the stale value of its own lookup.
-func serveStale[K comparable, V any](it *model.Item[K, V], outcome model.Outcome) {
-	it.Result.Outcome, it.Result.Tier = outcome, tierOf(&it.Seen)
-}
-
-// failOrFallBack ends an item whose load did not come about.
-func (r *reader[K, V]) failOrFallBack(it *model.Item[K, V], err error) {
-	if r.cfg.StaleFallback && it.Seen.Detail == model.Stale && transient(err) && r.ctx.Err() == nil && mono.Now() < it.Seen.Expires {
-		serveStale(it, model.OutcomeStaleFallback)
-	} else {
-		fail(it, err)
+// collect waits for a flight, and reports whether that gave the caller its answer.
+func (r *reader[K, V, T]) collect(w wait[K, V, T], found *Found[V, T], a *answer[V]) bool {
+	f := w.flight
+	if err := r.await(f); err != nil {
+		f.waiters.Add(-1)
+		*a = r.fallBack(found, &found.Ticket, err)
+		return true
 	}
-}
-
-// collect waits for the flights, and returns the items that must go round again.
-func (r *reader[K, V]) collect(seats []seat[K, V]) (again []*model.Item[K, V]) {
-	for _, s := range seats {
-		it, f := s.item, s.flight
-		if err := r.wait(f); err != nil {
-			f.waiters.Add(-1)
-			r.failOrFallBack(it, err)
-		} else if !r.share(it, f) {
-			again = append(again, it)
+	if f.ending == private && w.started {
+		SetTTL(r.ctx, 0) // if the caller is a loader, what it builds from this result is private too
+	}
+	switch {
+	case f.ending == deferred:
+		if !r.mayServeStale(found, &f.found.Ticket) {
+			return false
+		}
+		*a = stale(found, f.found.Lease.StaleOutcome())
+	case f.ending == private && !w.started:
+		r.unshared = true
+		return false
+	case f.ending != aborted && !r.store.MayShare(f.found.Ticket, found.Ticket):
+		return false
+	case f.answer.Outcome == OutcomeFailed:
+		*a = r.fallBack(found, &f.found.Ticket, f.answer.err)
+	default:
+		if *a = f.answer; !w.started && a.err == nil {
+			a.Value = r.store.Clone(f.detached)
+		}
+		if found.State == Stale && a.Outcome == OutcomeLoaded {
+			a.Outcome = OutcomeRefreshed
 		}
 	}
-	return again
+	return true
 }
 
-func (r *reader[K, V]) wait(f *flight[K, V]) error {
+func (r *reader[K, V, T]) await(f *flight[K, V, T]) error {
 	if r.gaveUp == nil {
+		if outer := loadOf(r.ctx); outer != nil {
+			if !outer.startWaiting(&f.running) {
+				return ErrRecursiveLoad
+			}
+			defer outer.stopWaiting(&f.running)
+			f.job.lenders.add(outer)
+		}
 		if r.timeout == nil {
-			r.timeout = &alarm{rang: make(chan struct{})}
+			r.timeout = &waitTimer{expired: make(chan struct{})}
 			r.waits.Set(&r.timeout.Deadline, mono.Now().Add(r.cfg.WaitTimeout), r.timeout)
 		}
 		select {
@@ -174,8 +167,8 @@ func (r *reader[K, V]) wait(f *flight[K, V]) error {
 			return nil
 		case <-r.ctx.Done():
 			r.gaveUp = r.ctx.Err()
-		case <-r.timeout.rang:
-			r.gaveUp = cmp.Or(context.Cause(r.group.Context()), ErrWaitTimeout)
+		case <-r.timeout.expired:
+			r.gaveUp = cmp.Or(context.Cause(r.group.tasks.Context()), ErrWaitTimeout)
 		}
 	}
 	select {
@@ -183,60 +176,45 @@ func (r *reader[K, V]) wait(f *flight[K, V]) error {
 		return nil
 	default:
 		if errors.Is(r.gaveUp, ErrWaitTimeout) {
-			r.cfg.Stats.Refusals.Add(1)
+			r.cfg.Counters.Refusals.Add(1)
 		}
 		return r.gaveUp
 	}
 }
 
-// share gives an item the result of a finished flight, if this caller may have it.
-func (r *reader[K, V]) share(it *model.Item[K, V], f *flight[K, V]) bool {
-	got, stale := &f.item, it.Seen.Detail == model.Stale
-	if stale && (it.Seen.Entry.Revision.Below(got.Seen.Floor) || f.deferred && mono.Now() >= it.Seen.Expires) {
-		// The caller's own stale value has become unfit while it waited.
-		it.Seen.Status, it.Seen.Detail, stale = model.Miss, model.Invalidated, false
+func pick[E any](from []E, indexes []int) []E {
+	picked := make([]E, len(indexes))
+	for n, i := range indexes {
+		picked[n] = from[i]
 	}
-	switch {
-	case f.deferred && stale:
-		serveStale(it, model.OutcomeRefreshDeferred)
-	case f.deferred || !f.basis.serves(r.start, &it.Seen):
-		return false
-	case got.Err != nil && got.Result.Outcome == model.OutcomeFailed:
-		r.failOrFallBack(it, got.Err)
-	case got.Fill.Revision.Below(it.Seen.Floor):
-		return false
-	default:
-		it.Result, it.Err = got.Result, got.Err
-		if it.Err == nil {
-			it.Result.Value = r.store.Clone(got.Result.Value)
-		}
-		if stale && it.Result.Outcome == model.OutcomeLoaded {
-			it.Result.Outcome = model.OutcomeRefreshed
-		}
-	}
-	return true
+	return picked
 }
 
-// coldness guesses whether the next key is missing. If so its lookup is a
+// missRate guesses whether the next key is missing. If so its lookup is a
 // claim, which saves a miss one round trip and costs a hit a script.
-type coldness struct{ score atomic.Int32 }
+type missRate struct{ score atomic.Int32 }
 
 const (
-	coldAbove = 8
-	coldest   = 16
+	// A miss adds 1 to the score and any other read takes off hitWeight, so the
+	// score rises only while more than three keys in four are missing.
 	hitWeight = 3
+	// The score is high above half of maxScore. A larger one ignores longer bursts, and turns later.
+	maxScore = 16
+	// A claim cannot be interrupted, so a caller with less time left makes a plain lookup.
+	timeToClaim = time.Second
 )
 
-func (c *coldness) cold() bool { return c.score.Load() > coldAbove }
+func (m *missRate) high() bool { return m.score.Load() > maxScore/2 }
 
-func (c *coldness) colder() {
-	if score := c.score.Load(); score < coldest {
-		c.score.Store(score + 1)
+func (m *missRate) note(missed bool) {
+	if score := m.score.Load(); missed && score < maxScore {
+		m.score.Store(score + 1)
+	} else if !missed && score > 0 {
+		m.score.Store(max(score-hitWeight, 0))
 	}
 }
 
-func (c *coldness) warmer() {
-	if score := c.score.Load(); score > 0 {
-		c.score.Store(max(score-hitWeight, 0))
-	}
+func hasTimeToClaim(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return !ok || time.Until(deadline) > timeToClaim
 }

@@ -2,86 +2,87 @@ package executor
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 
-	"github.com/fencecache/fencecache/internal/lib/model"
 	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
-// maxShadowChecks bounds a region's checks in progress. Further samples are skipped.
+// maxShadowChecks bounds the load that a region's checks put on the source. Further samples are skipped.
 const maxShadowChecks = 8
 
-// Sampled reports whether this hit is one to Check.
-func (e *Executor[K, V]) Sampled() bool {
+func (e *Executor[K, V, T]) sampled() bool {
 	return e.cfg.ShadowRate > 0 && rand.Float64() < e.cfg.ShadowRate
 }
 
-// Check compares a key's entry with the source, in the background.
-func (e *Executor[K, V]) Check(ctx context.Context, hit *model.Item[K, V], loader Loader[K, V]) {
-	if e.checks.tryEnter() {
-		e.cfg.Stats.ShadowChecks.Add(1)
-		e.confirm(ctx, hit, loader)
+// check compares a sampled key's entry with the source.
+func (e *Executor[K, V, T]) check(ctx context.Context, key K, loader Loader[K, V]) {
+	if e.confirm(ctx, key, loader) {
+		e.cfg.Counters.ShadowChecks.Add(1)
 	}
 }
 
-// confirm counts a mismatch if the entry differs from the source and then
-// outlives the grace time. A write that merely raced the check has been
-// invalidated by then. The caller has entered e.checks.
-func (e *Executor[K, V]) confirm(ctx context.Context, hit *model.Item[K, V], loader Loader[K, V]) {
-	cached, source, later := twin(hit), twin(hit), twin(hit)
-	e.group.Go(func() {
-		defer e.checks.leave()
-		life := e.group.Context()
-		if e.store.Follow(life, cached) != nil || !settle(cached[0]) || !isHit(cached[0]) {
+// confirm counts a mismatch, in the background, if the entry differs from the source
+// and then outlives the grace time. A write that merely raced the check has been
+// invalidated by then. It reports whether there was room for one more check.
+func (e *Executor[K, V, T]) confirm(ctx context.Context, key K, loader Loader[K, V]) bool {
+	located, err := e.store.Locate(key)
+	if err != nil || !e.checks.tryAcquire() {
+		return false
+	}
+	// An outer load does not wait for the check, so the check is not nested in it.
+	ctx = context.WithValue(context.WithoutCancel(ctx), loadKey{}, nil)
+	keys, found := []K{e.store.DetachKey(key)}, []Found[V, T]{located}
+	e.group.tasks.Go(func() {
+		defer e.checks.release()
+		life := e.group.tasks.Context()
+		var cached answer[V]
+		if e.store.Follow(life, found) != nil || !e.cached(&found[0], &cached) || !cached.Outcome.isHit() {
 			return
 		}
-		e.read(context.WithoutCancel(ctx), source, loader, true)
-		if !e.differs(cached[0], source[0]) || !tasks.Sleep(life, e.cfg.ShadowGrace) || e.store.Follow(life, later) != nil {
-			return
-		}
-		if later[0].Seen.Entry.Token == cached[0].Seen.Entry.Token {
-			e.cfg.Stats.ShadowMismatches.Add(1)
-			e.cfg.Stats.Warn("fencecache: an entry differs from the source, and nothing has invalidated it", later[0].Names[0])
+		version := found[0].Version
+		if e.differs(cached, e.askSource(ctx, loader, keys)[0]) && tasks.Sleep(life, e.cfg.ShadowGrace) &&
+			e.store.Follow(life, found) == nil && found[0].Version == version {
+			e.cfg.Counters.ShadowMismatches.Add(1)
+			e.log.Entry("fencecache: an entry differs from the source, and nothing has invalidated it", found[0].ID)
 		}
 	})
+	return true
 }
 
 // shadow replaces what the cache answered with what the source answers.
-func (e *Executor[K, V]) shadow(ctx context.Context, items []*model.Item[K, V], loader Loader[K, V]) {
-	var cached, source []*model.Item[K, V]
-	for _, it := range items {
-		if it.Result.Tier != model.TierSource {
-			cached, source = append(cached, it), append(source, twin(it)...)
+func (e *Executor[K, V, T]) shadow(ctx context.Context, loader Loader[K, V], keys []K, answers []answer[V]) {
+	var cached []int
+	for i := range answers {
+		if answers[i].Tier != TierSource {
+			cached = append(cached, i)
 		}
 	}
-	e.read(ctx, source, loader, true)
-	for i, it := range cached {
-		if isHit(it) {
-			e.cfg.Stats.ShadowChecks.Add(1)
-			if e.differs(it, source[i]) && e.checks.tryEnter() {
-				e.confirm(ctx, it, loader)
+	for n, source := range e.askSource(ctx, loader, pick(keys, cached)) {
+		i := cached[n]
+		if answers[i].Outcome.isHit() {
+			if e.cfg.Counters.ShadowChecks.Add(1); e.differs(answers[i], source) {
+				e.confirm(ctx, keys[i], loader)
 			}
 		}
-		it.Result, it.Err = source[i].Result, source[i].Err
+		answers[i] = source
 	}
+}
+
+// askSource reads valid keys without the cache.
+func (e *Executor[K, V, T]) askSource(ctx context.Context, loader Loader[K, V], keys []K) []answer[V] {
+	found, answers := make([]Found[V, T], len(keys)), make([]answer[V], len(keys))
+	for i, key := range keys {
+		found[i], _ = e.store.Locate(key)
+	}
+	r := reader[K, V, T]{Executor: e, ctx: ctx, loader: loader, bypass: true}
+	r.read(keys, found, answers)
+	return answers
 }
 
 // differs reports whether the source answered, and not as the cache did.
-func (e *Executor[K, V]) differs(cached, source *model.Item[K, V]) bool {
-	if source.Err != nil {
-		return errors.Is(source.Err, model.ErrNotFound) && cached.Err == nil
+func (e *Executor[K, V, T]) differs(cached, source answer[V]) bool {
+	if source.err != nil {
+		return source.Outcome != OutcomeFailed && cached.err == nil
 	}
-	return cached.Err != nil || !e.store.Equal(cached.Result.Value, source.Result.Value)
-}
-
-func isHit[K comparable, V any](it *model.Item[K, V]) bool {
-	return it.Result.Outcome == model.OutcomeHit || it.Result.Outcome == model.OutcomeNegativeHit
-}
-
-// twin is a batch of one new item for the same key.
-func twin[K comparable, V any](it *model.Item[K, V]) []*model.Item[K, V] {
-	other := &model.Item[K, V]{}
-	other.Adopt(it)
-	return other.Alone()
+	return cached.err != nil || !e.store.Equal(cached.Value, source.Value)
 }

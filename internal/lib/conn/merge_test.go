@@ -15,9 +15,9 @@ import (
 func TestMergeSendsEachOpOnceAmongItsLikeAndWithinBounds(t *testing.T) {
 	for seed := range uint64(40) {
 		random, bySlot := rand.New(rand.NewPCG(seed, 0)), seed%2 == 0
-		ops, mostKeys := Batch(1+random.IntN(1500)), 1+random.IntN(35)
-		for _, op := range ops {
-			*op = Op{
+		ops, mostKeys := make([]*Op, 1+random.IntN(1500)), 1+random.IntN(35)
+		for i := range ops {
+			ops[i] = &Op{
 				Command: []*Command{Get, Delete}[random.IntN(2)], Keys: make([]string, 1+random.IntN(mostKeys)),
 				Shard: keys.Shard(random.IntN(3)), Track: random.IntN(8) == 0, solo: random.IntN(50) == 0,
 			}
@@ -41,16 +41,16 @@ func TestMergeSendsEachOpOnceAmongItsLikeAndWithinBounds(t *testing.T) {
 }
 
 func TestMergeJoinsInterleavedOps(t *testing.T) {
-	ops := Batch(100)
-	for i, op := range ops {
-		*op = Op{Command: Get, Keys: []string{"k"}, Shard: keys.Shard(i % 4)}
+	ops := make([]*Op, 100)
+	for i := range ops {
+		ops[i] = &Op{Command: Get, Keys: []string{"k"}, Shard: keys.Shard(i % 4)}
 	}
 	assert.Len(t, merge(ops, false, nil), 1)
 	assert.Len(t, merge(ops, true, nil), 4)
 }
 
 func TestAnExchangeIsBoundedButTakesOneOpOfAnySize(t *testing.T) {
-	assert.Equal(t, maxExchangeOps, exchangeLen(Batch(maxExchangeOps+1)))
+	assert.Equal(t, maxExchangeOps, exchangeLen(slices.Repeat([]*Op{{}}, maxExchangeOps+1)))
 	huge := &Op{Args: []string{strings.Repeat("x", 2*maxExchangeBytes)}}
 	assert.Equal(t, 1, exchangeLen([]*Op{huge, huge}))
 }

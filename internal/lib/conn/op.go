@@ -7,8 +7,6 @@
 package conn
 
 import (
-	"crypto/sha1"
-	"encoding/hex"
 	"errors"
 	"strings"
 	"time"
@@ -60,13 +58,9 @@ var (
 // NewScript makes a command of Lua source. The script gets the ops' keys
 // joined, equally many of each; then the primary's id, the shared arguments
 // and the ops' own. It replies with one message per op.
-func NewScript(source string, traits Traits) *Command {
-	sum := sha1.Sum([]byte(source))
-	return &Command{Traits: traits, source: source, sha: hex.EncodeToString(sum[:])}
+func NewScript(source, sha string, traits Traits) *Command {
+	return &Command{Traits: traits, source: source, sha: sha}
 }
-
-// SHA is the name under which Redis caches the script.
-func (c *Command) SHA() string { return c.sha }
 
 // Op is one use of a command, on the keys of one shard.
 type Op struct {
@@ -188,11 +182,13 @@ func fail(ops []*Op, err error, sent bool) {
 	}
 }
 
-// Batch makes n ops in one block.
-func Batch(n int) []*Op {
-	block, ops := make([]Op, n), make([]*Op, n)
+// Unsent points to the ops that have a command and no error yet.
+func Unsent(block []Op) []*Op {
+	ops := make([]*Op, 0, len(block))
 	for i := range block {
-		ops[i] = &block[i]
+		if op := &block[i]; op.Command != nil && op.Err == nil {
+			ops = append(ops, op)
+		}
 	}
 	return ops
 }

@@ -60,12 +60,15 @@ func TestUnsetRevisionIsNotZero(t *testing.T) {
 	assert.Equal(t, zero, negative.Max(zero))
 }
 
-func TestCoversNeedsTheTokenAndThePrimary(t *testing.T) {
+func TestAGenerationNeedsTheTokenAndThePrimary(t *testing.T) {
 	const token, primary = "AbCdEf012-_9", "0123456789abcdef"
 	const stored = token + "|" + primary + "|1800000000000"
-	rest, ok := envelope.Covers(stored, primary, token+"next")
-	assert.True(t, ok)
-	assert.Equal(t, "next", rest)
+	current := func(stored, primary, generation string) int {
+		return (&envelope.Envelope{Generation: generation}).Current(primary, 2, func(int) string { return stored })
+	}
+	assert.Equal(t, 2, current(stored, primary, token+token))
+	assert.Equal(t, 1, current(stored, primary, token+"next"))
+	assert.Equal(t, 1, current(stored, primary, token))
 
 	for name, args := range map[string][3]string{
 		"another primary": {stored, "fedcba9876543210", token},
@@ -74,7 +77,6 @@ func TestCoversNeedsTheTokenAndThePrimary(t *testing.T) {
 		"a short key":     {stored[:28], primary, token},
 		"a floor marker":  {stored, primary, "-"},
 	} {
-		_, ok := envelope.Covers(args[0], args[1], args[2])
-		assert.False(t, ok, name)
+		assert.Zero(t, current(args[0], args[1], args[2]), name)
 	}
 }

@@ -64,20 +64,16 @@ func TestAChangeOfAnyOfItsKeysVoidsAMark(t *testing.T) {
 
 func TestWatchersWakeForTheirOwnKeysUntilStopped(t *testing.T) {
 	var w fence.Watchers
-	both, one := w.Watch([]string{"a", "b"}), w.Watch([]string{"b"})
-	defer one.Stop()
+	var both, one []string
+	stop := w.Watch([]string{"a", "b"}, func(key string) { both = append(both, key) })
+	defer w.Watch([]string{"b"}, func(key string) { one = append(one, key) })()
 
 	w.Wake("a")
-	w.Wake("a")
-	assert.Len(t, both.Woken, 1)
-	assert.Equal(t, map[string]bool{"a": true}, both.Changed())
-	assert.Empty(t, both.Changed())
-	assert.Empty(t, one.Woken)
+	assert.Equal(t, []string{"a"}, both)
+	assert.Empty(t, one)
 
-	<-both.Woken
-	both.Stop()
+	stop()
 	w.WakeAll()
-	assert.Empty(t, both.Woken)
-	assert.Len(t, one.Woken, 1)
-	assert.Equal(t, map[string]bool{"b": true}, one.Changed())
+	assert.Equal(t, []string{"a"}, both)
+	assert.Equal(t, []string{"b"}, one)
 }

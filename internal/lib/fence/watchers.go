@@ -3,88 +3,56 @@ package fence
 import (
 	"slices"
 	"sync"
-
-	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
-// Watchers wakes goroutines that wait for keys to change. The zero value works.
+// Watchers tells of the changes of keys. The zero value works.
 type Watchers struct {
 	mu    sync.Mutex
-	byKey map[string][]*Watch
+	byKey map[string][]*func(key string)
 }
 
-// Watch is one goroutine's interest in some keys.
-type Watch struct {
-	// Woken is signalled when one of the keys may have changed.
-	Woken chan struct{}
-
-	of      *Watchers
-	names   []string
-	changed map[string]bool
-}
-
-// Watch must be followed by the result's Stop.
-func (w *Watchers) Watch(names []string) *Watch {
-	watch := &Watch{Woken: make(chan struct{}, 1), of: w, names: names}
+// Watch calls changed, which must not block, whenever one of the keys may have changed.
+func (w *Watchers) Watch(keys []string, changed func(key string)) (stop func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.byKey == nil {
-		w.byKey = map[string][]*Watch{}
+		w.byKey = map[string][]*func(string){}
 	}
-	for _, name := range names {
-		w.byKey[name] = append(w.byKey[name], watch)
+	for _, key := range keys {
+		w.byKey[key] = append(w.byKey[key], &changed)
 	}
-	return watch
-}
-
-// Changed returns the keys that may have changed since the last call.
-func (watch *Watch) Changed() map[string]bool {
-	watch.of.mu.Lock()
-	defer watch.of.mu.Unlock()
-	changed := watch.changed
-	watch.changed = nil
-	return changed
-}
-
-// Stop ends the watch.
-func (watch *Watch) Stop() {
-	w := watch.of
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, name := range watch.names {
-		if left := slices.DeleteFunc(w.byKey[name], func(other *Watch) bool { return other == watch }); len(left) > 0 {
-			w.byKey[name] = left
-		} else {
-			delete(w.byKey, name)
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, key := range keys {
+			if w.byKey[key] = slices.DeleteFunc(w.byKey[key], func(f *func(string)) bool { return f == &changed }); len(w.byKey[key]) == 0 {
+				delete(w.byKey, key)
+			}
 		}
-	}
-	if len(w.byKey) == 0 {
-		w.byKey = nil
+		if len(w.byKey) == 0 {
+			w.byKey = nil // a map keeps the memory of its largest size
+		}
 	}
 }
 
 // Wake tells the watchers of one key.
-func (w *Watchers) Wake(name string) {
+func (w *Watchers) Wake(key string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.wake(name)
+	w.wake(key)
 }
 
 // WakeAll tells the watchers of every key.
 func (w *Watchers) WakeAll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for name := range w.byKey {
-		w.wake(name)
+	for key := range w.byKey {
+		w.wake(key)
 	}
 }
 
-func (w *Watchers) wake(name string) {
-	for _, watch := range w.byKey[name] {
-		if watch.changed == nil {
-			watch.changed = map[string]bool{}
-		}
-		watch.changed[name] = true
-		tasks.Signal(watch.Woken)
+func (w *Watchers) wake(key string) {
+	for _, changed := range w.byKey[key] {
+		(*changed)(key)
 	}
 }

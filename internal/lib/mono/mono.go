@@ -11,6 +11,9 @@ var origin = time.Now()
 // Now reads the clock.
 func Now() Time { return Time(time.Since(origin)) }
 
+// Std returns t as a time.Time with a monotonic reading.
+func (t Time) Std() time.Time { return origin.Add(time.Duration(t)) }
+
 // Add returns t+d.
 func (t Time) Add(d time.Duration) Time { return t + Time(d) }
 

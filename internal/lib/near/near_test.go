@@ -36,7 +36,7 @@ func TestACopyNeedsItsFenceItsFreshnessAndItsMark(t *testing.T) {
 }
 
 func TestAPushThatOvertakesThePutVoidsTheCopy(t *testing.T) {
-	versions, cache, later := fence.NewVersions(), near.New[int, int](1<<20, inline), mono.Now().Add(time.Hour)
+	versions, cache, later := fence.NewVersions(), near.New[int, int](1<<20, inline, nil), mono.Now().Add(time.Hour)
 	mark := versions.Mark(names)
 	versions.Bump(names[0])
 	cache.Put(1, &near.Copy[int]{Fence: fence.Fixed(later), Until: later, Mark: mark})
@@ -47,7 +47,7 @@ func TestAPushThatOvertakesThePutVoidsTheCopy(t *testing.T) {
 }
 
 func TestAKeyIsWantedFromItsSecondRead(t *testing.T) {
-	cache := near.New[int, int](1<<20, inline)
+	cache := near.New[int, int](1<<20, inline, nil)
 	assert.False(t, cache.Wanted(1<<32|7))
 	assert.True(t, cache.Wanted(1<<32|7))
 	assert.False(t, cache.Wanted(2<<32|7))
@@ -66,7 +66,7 @@ func checkHeap[K comparable, V any](t *testing.T, count int, entry func(int) (K,
 	const budget = 2 << 20
 	versions := fence.NewVersions()
 	before := liveHeap()
-	cache := near.New[K, V](budget, inline)
+	cache := near.New[K, V](budget, inline, nil)
 	for i := range count {
 		key, value := entry(i)
 		cache.Put(key, &near.Copy[V]{Fence: fence.Fixed(0), Mark: versions.Mark(names), Value: value})

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -48,7 +50,7 @@ func onBothServers(t *testing.T, options testserver.Options, test func(*testing.
 	}
 }
 
-func readUntilLocal[V any](t *testing.T, r *fencecache.Region[string, V], key string, load func(context.Context, string) (V, error)) {
+func readUntilLocal[K comparable, V any](t *testing.T, r *fencecache.Region[K, V], key K, load func(context.Context, K) (V, error)) {
 	t.Helper()
 	for range 10_000 {
 		if got, _ := r.Fetch(t.Context(), key, load); got.Tier == fencecache.TierLocal {
@@ -135,32 +137,37 @@ func TestOpenRefusesAWrongPasswordWithoutShowingIt(t *testing.T) {
 }
 
 func TestAHotHitAllocatesNothing(t *testing.T) {
+	type tenantKey struct {
+		Tenant string
+		ID     uuid.UUID
+	}
+	onBothServers(t, testserver.Options{}, func(t *testing.T, server *testserver.Deployment) {
+		client := openClient(t, server.URL)
+		assertNoAllocation(t, client, "present", nil)
+		assertNoAllocation(t, client, "absent", sql.ErrNoRows)
+		assertNoAllocation(t, client, tenantKey{"acme", uuid.New()}, nil)
+		assertNoAllocation(t, client, time.Now(), nil)
+	})
+}
+
+func assertNoAllocation[K comparable](t *testing.T, client *fencecache.Client, key K, loadErr error) {
+	t.Helper()
 	type row struct {
 		Name  string
 		Price int64
 	}
-	load := func(_ context.Context, key string) (row, error) {
-		if key == "absent" {
-			return row{}, fencecache.ErrNotFound
-		}
-		return row{Name: key}, nil
+	r, err := fencecache.NewRegion(client, fmt.Sprintf("%T", key), fencecache.RegionConfig[K, row]{NotFound: sql.ErrNoRows})
+	require.NoError(t, err)
+	ctx, load := t.Context(), func(context.Context, K) (row, error) { return row{Name: "kettle"}, loadErr }
+	// The fence's renewals allocate, and so does a sync.Pool under the race
+	// detector, now and then. An allocation of the hit itself is in every run.
+	least := math.Inf(1)
+	for try := 0; try < 200 && least > 0; try++ {
+		readUntilLocal(t, r, key, load)
+		least = min(least, testing.AllocsPerRun(1, func() {
+			_, _ = r.GetOrLoad(ctx, key, load)
+			_, _ = r.Fetch(ctx, key, load)
+		}))
 	}
-	onBothServers(t, testserver.Options{}, func(t *testing.T, server *testserver.Deployment) {
-		r, err := fencecache.NewRegion(openClient(t, server.URL), "product", fencecache.RegionConfig[string, row]{})
-		require.NoError(t, err)
-		ctx := t.Context()
-		for _, key := range []string{"present", "absent"} {
-			// The fence's renewals allocate, and so does a sync.Pool under the race
-			// detector, now and then. An allocation of the hit itself is in every run.
-			least := math.Inf(1)
-			for try := 0; try < 200 && least > 0; try++ {
-				readUntilLocal(t, r, key, load)
-				least = min(least, testing.AllocsPerRun(1, func() {
-					_, _ = r.GetOrLoad(ctx, key, load)
-					_, _ = r.Fetch(ctx, key, load)
-				}))
-			}
-			assert.Zero(t, least, key)
-		}
-	})
+	assert.Zero(t, least, key)
 }

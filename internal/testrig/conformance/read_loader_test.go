@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/fencecache/fencecache"
-	"github.com/fencecache/fencecache/codec"
 	"github.com/fencecache/fencecache/internal/testrig/poll"
 )
 
@@ -42,38 +41,23 @@ func TestTheFirstCallerCancelsAndTheOthersGetTheValue(t *testing.T) {
 	})
 }
 
-// hookedCodec runs a hook before it encodes a negative price.
-type hookedCodec struct {
-	codec.Codec[product]
-	hook func() error
-}
-
-func (c hookedCodec) Encode(p product) ([]byte, error) {
-	if p.Price < 0 {
-		return nil, c.hook()
-	}
-	return c.Codec.Encode(p)
-}
-
 func TestAFailedLoadFreesItsLeaseFlightAndSlot(t *testing.T) {
 	fails, panics := func() error { return errSourceFailed }, func() error { panic("boom") }
 	exits := func() error { runtime.Goexit(); return nil }
 	onThree(t, func(t *testing.T, e *env) {
 		client := e.pod(func(c *fencecache.Config) { c.MaxConcurrentLoads = 1 })
-		plain, err := codec.Default[product]()
-		require.NoError(t, err)
 		for name, c := range map[string]struct {
-			loader, encoder func() error
-			want            string
+			loader   func() error
+			revision func(product) int64
+			want     string
 		}{
 			"the loader fails":  {loader: fails, want: errSourceFailed.Error()},
 			"the loader panics": {loader: panics, want: "panic: boom"},
 			"the loader exits":  {loader: exits, want: "Goexit"},
-			"the codec refuses": {encoder: fails, want: fencecache.ErrUnencodable.Error()},
-			"the codec panics":  {encoder: panics, want: "panic: boom"},
+			"Revision panics":   {revision: func(p product) int64 { return 1 / (p.Price + 1) }, want: "divide by zero"},
 		} {
 			r := region(t, client, "product", productConfig{
-				Codec: hookedCodec{plain, c.encoder}, MaxConcurrentLoads: 1, MaxKeysInFlight: 1, MaxWaitersPerKey: 2,
+				Revision: c.revision, MaxConcurrentLoads: 1, MaxKeysInFlight: 1, MaxWaitersPerKey: 2,
 			})
 			require.NoError(t, r.Invalidate(t.Context(), 1))
 			slow := pricedSource().slow()

@@ -96,10 +96,11 @@ func TestANestedLoadersTTLIsItsOwn(t *testing.T) {
 	onTwo(t, func(t *testing.T, e *env) {
 		db, r := pricedSource(), e.products(productConfig{})
 		outer := fetchAsync(t.Context(), r, 2, func(ctx context.Context, _ int64) (product, error) {
-			return r.GetOrLoad(ctx, 1, loadWithTTL(db, 0))
+			return r.GetOrLoad(ctx, 1, loadWithTTL(db, time.Hour))
 		})
 		require.True(t, mustGive(t, outer, 10000, fencecache.OutcomeLoaded).Stored)
-		require.Equal(t, fencecache.OutcomeLoaded, fetch(t, r, 1, db).Outcome)
+		require.Greater(t, e.productEntry(1).ttl(), 30*time.Minute)
+		require.LessOrEqual(t, e.productEntry(2).ttl(), 5*time.Minute)
 	})
 }
 
@@ -128,11 +129,11 @@ func TestFailuresNeverExtendTheHardTTL(t *testing.T) {
 		// The claim of a lease keeps the key for longer than this hard TTL.
 		r, entry := e.products(productConfig{HardTTL: time.Minute, LoadTimeout: time.Hour}), e.productEntry(1)
 		e.staleProduct(r)
-		before := entry.text()
+		before := entry.envelope()
 		for range 10 {
 			mustGive(t, fetchAsync(t.Context(), r, 1, failingLoad), 10000, fencecache.OutcomeStaleFallback)
 		}
-		require.Equal(t, before, entry.text())
+		require.Equal(t, before.Token+before.Body, entry.envelope().Token+entry.envelope().Body)
 		require.LessOrEqual(t, entry.ttl(), time.Minute)
 
 		entry.makeExpired()

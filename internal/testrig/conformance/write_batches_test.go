@@ -158,6 +158,7 @@ func TestFailedBatchGivesHitsAndStaleValuesAndCachesNothing(t *testing.T) {
 		rows, err := failWith(errDown)
 		require.ErrorIs(t, err, errDown)
 		require.Equal(t, map[int64]product{1: fresh, 2: stale}, rows)
+		e.productEntry(2).makeStale() // which also ends the pause of its refreshes
 		rows, err = failWith(fencecache.Permanent(errDown))
 		require.ErrorIs(t, err, errDown)
 		require.Equal(t, map[int64]product{1: fresh}, rows)

@@ -118,11 +118,8 @@ func TestValueThatCannotBeStoredStillInvalidates(t *testing.T) {
 	cfg := bytesConfig{Codec: faultyBytesCodec{}, MaxValueBytes: 10, Revision: func(v []byte) int64 { return int64(len(v)) }}
 	onOne(t, func(t *testing.T, e *env) {
 		r := region(t, e.pod(), "value", cfg)
-		_, err := r.GetOrLoad(t.Context(), 1, gives([]byte("refused")))
-		require.ErrorIs(t, err, fencecache.ErrUnencodable)
-
 		fetchWith(t, r, 1, gives([]byte("old")))
-		_, err = r.SetIfNewer(t.Context(), 1, []byte("refused"))
+		_, err := r.SetIfNewer(t.Context(), 1, []byte("refused"))
 		require.ErrorIs(t, err, fencecache.ErrUnencodable)
 		require.Equal(t, "reloaded", string(fetchWith(t, r, 1, gives([]byte("reloaded"))).Value))
 

@@ -35,7 +35,8 @@ func TestShutdownDrainsPendingInvalidations(t *testing.T) {
 
 func TestCloseReportsWhatIsLeft(t *testing.T) {
 	onOne(t, func(t *testing.T, e *env) {
-		pod := newGatedPod(e, productConfig{})
+		var w podTelemetry
+		pod := newGatedPod(e, productConfig{}, w.install)
 		started, stubborn := make(chan struct{}), make(chan struct{})
 		defer close(stubborn)
 		loading := fetchAsync(t.Context(), pod.products, 9, func(context.Context, int64) (product, error) {
@@ -51,6 +52,7 @@ func TestCloseReportsWhatIsLeft(t *testing.T) {
 		var left *fencecache.ShutdownError
 		require.ErrorAs(t, err, &left)
 		require.Equal(t, fencecache.ShutdownError{PendingInvalidations: 3, LoadersRunning: true}, *left)
+		require.Regexp(t, `level=ERROR msg="fencecache: closed with invalidations pending.* redis_keys=3`, w.log.String())
 		require.Equal(t, err, pod.client.Close())
 		require.ErrorIs(t, mustArrive(t, loading).err, fencecache.ErrClosed)
 	})

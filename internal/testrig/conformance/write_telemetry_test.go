@@ -99,20 +99,20 @@ func TestMetricsAndStatsCountWhatHappened(t *testing.T) {
 		require.Error(t, pod.Invalidate(t.Context(), 1, 2))
 		fetch(t, pod.products, 1, db)
 		require.Subset(t, w.metrics(t), map[string]int64{
-			"fencecache.reads loaded product source":               2,
-			"fencecache.reads hit product redis":                   1,
-			"fencecache.reads failed product source":               1,
-			"fencecache.reads bypassed product source":             1,
-			"fencecache.fills stored product":                      1,
-			"fencecache.fills invalidated product":                 1,
-			"fencecache.load.duration product":                     3,
-			"fencecache.load.duration *errors.errorString product": 1,
-			"fencecache.lease.claims claimed product":              3,
-			"fencecache.bulkhead.usage product":                    0,
-			"fencecache.invalidations invalidated":                 1,
-			"fencecache.invalidations not_applied":                 1,
-			"fencecache.invalidation.pending":                      2,
-			"fencecache.breaker.open":                              1,
+			"fencecache.reads loaded product source":   2,
+			"fencecache.reads hit product redis":       1,
+			"fencecache.reads failed product source":   1,
+			"fencecache.reads bypassed product source": 1,
+			"fencecache.fills stored product":          1,
+			"fencecache.fills invalidated product":     1,
+			"fencecache.load.duration product":         3,
+			"fencecache.load.duration _OTHER product":  1,
+			"fencecache.lease.claims claimed product":  3,
+			"fencecache.bulkhead.usage product":        0,
+			"fencecache.invalidations invalidated":     1,
+			"fencecache.invalidations not_applied":     1,
+			"fencecache.invalidation.pending":          2,
+			"fencecache.breaker.open":                  1,
 		})
 		stats := pod.client.Stats()
 		require.EqualValues(t, 1, stats.Invalidations[adapter.NotApplied])
@@ -175,6 +175,7 @@ func TestSpansJoinTheCallersTrace(t *testing.T) {
 		require.Equal(t, request.SpanContext(), invalidate.Parent())
 		require.Equal(t, codes.Error, invalidate.Status().Code)
 		require.Contains(t, invalidate.Attributes(), attribute.String("fencecache.outcome", "not_applied"))
+		require.Contains(t, invalidate.Attributes(), attribute.String("error.type", "not_applied"))
 	})
 }
 
@@ -233,4 +234,23 @@ func TestHotHitAllocatesNothingWithMetricsOn(t *testing.T) {
 	}
 	require.Zero(t, slices.Min(runs))
 	require.GreaterOrEqual(t, w.metrics(t)["fencecache.reads hit product local"], int64(1000))
+}
+
+func TestASpanNamesTheKindOfFailure(t *testing.T) {
+	onOne(t, func(t *testing.T, e *env) {
+		var w podTelemetry
+		r := e.products(productConfig{}, w.install)
+		for want, load := range map[string]func(context.Context, int64) (product, error){
+			"*conformance.queryError": failsWith(errors.Join(errSourceFailed, fmt.Errorf("%w", fencecache.Permanent(&queryError{})))),
+			"_OTHER":                  failingLoad,
+			"deadline_exceeded":       failsWith(fmt.Errorf("query: %w", context.DeadlineExceeded)),
+			"panic":                   func(context.Context, int64) (product, error) { panic("boom") },
+			"recursive_load":          func(ctx context.Context, id int64) (product, error) { return r.GetOrLoad(ctx, id, failingLoad) },
+		} {
+			w.spans.Reset()
+			_, err := r.GetOrLoad(t.Context(), 1, load)
+			require.Error(t, err)
+			require.Contains(t, w.spans.Ended()[0].Attributes(), attribute.String("error.type", want))
+		}
+	})
 }

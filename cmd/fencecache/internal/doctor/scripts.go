@@ -51,14 +51,14 @@ func (d *doctor) exercise(ctx context.Context, shard keys.Shard) error {
 	region := keys.NewSpace(d.Config.Namespace, nil, cmp.Or(d.Config.KeyVersion, 1)).Region(d.scratch)
 	names := []string{region.Entry(keys.Digest{shard}), region.Generation(shard)}
 	// A list of its own, so that the doctor is never taken for a pod.
-	fleet := d.Scripts.Fleet(keys.Prefix(d.Config.Namespace)+d.scratch, "doctor", scratchTTL)
+	fleet := script.Fleet(keys.Prefix(d.Config.Namespace)+d.scratch, "doctor", scratchTTL)
 	defer d.Pool.Run(
 		&conn.Op{Command: conn.Delete, Keys: names[:1], Shard: shard},
 		&conn.Op{Command: conn.Delete, Keys: names[1:], Shard: shard},
 		&conn.Op{Command: conn.Delete, Keys: fleet.Keys, Shard: fleet.Shard})
 
 	owner, policy := nonce.New(), script.NewPolicy(scratchTTL, scratchTTL, scratchTTL, false)
-	observe := d.Scripts.Observe(names, shard, policy, owner, "")
+	observe := script.Observe(names, shard, policy, owner, "")
 	var seen envelope.Envelope
 	err := d.Do(ctx, &observe)
 	if err == nil {
@@ -77,11 +77,11 @@ func (d *doctor) exercise(ctx context.Context, shard keys.Shard) error {
 		op   conn.Op
 		want int64
 	}{
-		{"renew", d.Scripts.Renew(names[0], shard, seen.Token, owner, scratchTTL), 1},
-		{"release", d.Scripts.Release(names[0], shard, owner), 1},
-		{"record", d.Scripts.Record(names, shard, seen.Token, fill.Revision, string(fill.AppendHead(nil)), expiry), int64(script.Stored)},
-		{"set_if_newer", d.Scripts.SetIfNewer(names, shard, newer), 1},
-		{"invalidate", d.Scripts.Invalidate(names[0], shard, envelope.Revision{}, scratchTTL), 1},
+		{"renew", script.Renew(names[0], shard, seen.Token, owner, scratchTTL), 1},
+		{"release", script.Release(names[0], shard, seen.Token, owner, 0), 1},
+		{"record", script.Record(names, shard, seen.Token, fill.Revision, string(fill.AppendHead(nil)), expiry), int64(script.Stored)},
+		{"set_if_newer", script.SetIfNewer(names, shard, newer), 1},
+		{"invalidate", script.Invalidate(names[0], shard, envelope.Revision{}, scratchTTL), 1},
 	} {
 		if err = d.Do(ctx, &step.op); err == nil && step.op.Number() != step.want {
 			err = errWrongReply

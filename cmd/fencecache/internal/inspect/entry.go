@@ -9,7 +9,7 @@ import (
 	"github.com/fencecache/fencecache/internal/lib/conn"
 	"github.com/fencecache/fencecache/internal/lib/envelope"
 	"github.com/fencecache/fencecache/internal/lib/keys"
-	"github.com/fencecache/fencecache/internal/lib/model"
+	"github.com/fencecache/fencecache/internal/lib/script"
 )
 
 // State is what a pod would make of an entry.
@@ -64,11 +64,11 @@ type Lease struct {
 	EndsIn int64  `json:"ends_in_ms"`
 }
 
-// Where the keys stand in a read, as in a pod's.
+// The order of an entry's generations.
 const (
-	atRegion = iota + 1
-	atAllTags
-	atFirstTag
+	ofRegion = iota
+	ofAllTags
+	ofFirstTag
 )
 
 // Entry reads a key under the session's own identity. Its tags are checked only if all are given.
@@ -109,23 +109,23 @@ func (e *Entry) read(op *conn.Op) (State, string) {
 		return Broken, "it is not a valid envelope, and reads of it fail; invalidate it"
 	}
 	e.describe(&stored, op.Now)
-	if reason := e.checkGenerations(stored.Generation, op); reason != "" {
+	if reason := e.checkGenerations(&stored, op); reason != "" {
 		e.Lease = nil // an invalidation voids it
 		return Invalidated, reason
 	}
-	switch status, detail := model.StateOf(&stored, op.Now); {
-	case status == model.NegativeHit:
+	switch state := stored.State(op.Now); {
+	case state == envelope.NotFound:
 		return NotFound, "the source had no such thing; reads get ErrNotFound"
-	case detail == model.Fresh:
+	case state == envelope.Fresh:
 		return Fresh, "reads get the stored value"
-	case detail == model.Stale:
+	case state == envelope.Stale:
 		return Stale, "past its soft TTL; one read refreshes it while the others get it"
 	case e.Lease != nil:
 		return Loading, "a pod holds the lease and is calling the source"
-	case detail == model.Expired:
+	case state == envelope.Expired:
 		return Expired, "past its hard TTL; the next read loads it"
-	case detail == model.Uncacheable:
-		return Uncacheable, "its last load called DontCache, was too large, or was a background refresh that failed permanently"
+	case state == envelope.NotToCache:
+		return Uncacheable, "its last load called DontCache, gave a value that cannot be stored, or was a refresh that failed permanently"
 	}
 	return Absent, "a read missed, and its load has not been stored"
 }
@@ -148,33 +148,22 @@ func (e *Entry) describe(stored *envelope.Envelope, now envelope.Millis) {
 }
 
 // checkGenerations says why the entry is void, if that can be told.
-func (e *Entry) checkGenerations(generation string, op *conn.Op) (reason string) {
-	if generation == "-" {
+func (e *Entry) checkGenerations(stored *envelope.Envelope, op *conn.Op) (reason string) {
+	if stored.Generation == "-" {
 		return "the key was invalidated, and only its revision floor is left"
 	}
-	rest := generation
-	covers := func(at int) (ok bool) {
-		stored, _ := op.Text(at)
-		rest, ok = envelope.Covers(stored, op.Stamp.Primary, rest)
-		return ok
-	}
-	if !covers(atRegion) {
+	current := script.CurrentGenerations(stored, op)
+	if current == ofRegion {
 		return "its region was invalidated, or Redis failed over or evicted the generation"
 	}
-	if rest == "" {
+	if e.Tags = max(stored.Generations()-ofFirstTag, 0); current == stored.Generations() && e.Tags == 0 {
 		return ""
 	}
-	e.Tags = len(rest)/(len(generation)-len(rest)) - 1
-	if !covers(atAllTags) {
+	if current == ofAllTags {
 		return "all tags were invalidated, or Redis evicted their generation"
 	}
-	if e.TagsChecked = len(op.Keys)-atFirstTag == e.Tags; !e.TagsChecked {
-		return ""
-	}
-	for at := atFirstTag; at < len(op.Keys); at++ {
-		if !covers(at) {
-			return "one of its tags was invalidated, unless the given tags are not its own"
-		}
+	if e.TagsChecked = len(op.Keys)-1 == stored.Generations(); e.TagsChecked && current < stored.Generations() {
+		return "one of its tags was invalidated, unless the given tags are not its own"
 	}
 	return ""
 }

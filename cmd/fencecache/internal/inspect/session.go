@@ -21,9 +21,8 @@ import (
 
 // Session is the connections to a namespace's Redis.
 type Session struct {
-	Pool    *conn.Pool
-	Scripts *script.Set
-	Config  fencecache.Config
+	Pool   *conn.Pool
+	Config fencecache.Config
 	// Option is the URL as it was read.
 	Option rueidis.ClientOption
 	// Spaces are the config's identities, its own first; none without a secret.
@@ -40,7 +39,7 @@ func Open(ctx context.Context, cfg fencecache.Config) (*Session, error) {
 	if cfg.Rueidis != nil {
 		cfg.Rueidis(&option)
 	}
-	s := &Session{Scripts: script.FromList(fencecache.Scripts()), Config: cfg, Option: option}
+	s := &Session{Config: cfg, Option: option}
 	if cfg.Secret != nil {
 		s.Spaces = append(s.Spaces, keys.NewSpace(cfg.Namespace, cfg.Secret, cfg.KeyVersion))
 	}
@@ -49,7 +48,7 @@ func Open(ctx context.Context, cfg fencecache.Config) (*Session, error) {
 	}
 	s.Pool, err = conn.Open(ctx, conn.Config{
 		Option: option, Namespace: cfg.Namespace, Timeout: cfg.CommandTimeout,
-		Probe: s.Scripts.Probe, Log: cfg.Logger, KeepMisconfigured: true,
+		Probe: script.Probe, Log: cfg.Logger, KeepMisconfigured: true,
 	})
 	return s, err
 }
