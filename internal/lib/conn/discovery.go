@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	clusterRefresh = time.Second
-	quickRefresh   = 200 * time.Millisecond // with Sentinel, or while a node is down
-	minRefreshGap  = 20 * time.Millisecond
+	// How often the topology is read: of a healthy Cluster; with Sentinel or while a node is
+	// down; and at most. Shorter times find a new primary sooner, and cost more commands.
+	clusterRefresh, quickRefresh, minRefreshGap = time.Second, 200 * time.Millisecond, 20 * time.Millisecond
 
 	// Several servers are asked and the highest epoch wins, because one that
 	// was cut off still describes the past.

@@ -23,7 +23,7 @@ func (c *lane) exchange(ops []*Op) {
 	var reads, confirm bool
 	var size int
 	for _, op := range ops {
-		op.Err, op.Stamp, op.Now = nil, stamp, 0
+		op.Err, op.Stamp, op.Now, op.route.link = nil, stamp, 0, c.link
 		reads = reads || op.Command.Reads
 		confirm = confirm || op.Command == Confirm
 		size += op.size()

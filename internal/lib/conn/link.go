@@ -101,7 +101,7 @@ func (c *lane) pushed(names []rueidis.RedisMessage) {
 func (c *lane) newFence() *fence.Fence {
 	var f *fence.Fence
 	f = fence.New(func() {
-		c.link.node.enqueue(&Op{Command: Confirm, Track: true, call: &call{then: f.Idle}})
+		c.link.node.enqueue(&Op{Command: Confirm, Track: true, waiter: &waiter{then: f.Idle}})
 	})
 	return f
 }

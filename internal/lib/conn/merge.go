@@ -26,7 +26,7 @@ type merged struct {
 type mergeKey struct {
 	command *Command
 	shared  *[]string
-	call    *call
+	waiter  *waiter
 	width   int
 	shard   uint8
 	track   bool
@@ -45,7 +45,7 @@ func merge(ops []*Op, bySlot bool, groups []merged) []merged {
 			key.width = len(op.Keys)
 		}
 		if op.Command == Delete { // its reply is a total, which must be one caller's
-			key.call = op.call
+			key.waiter = op.waiter
 		}
 		if bySlot {
 			key.shard = op.Shard
@@ -54,9 +54,9 @@ func merge(ops []*Op, bySlot bool, groups []merged) []merged {
 		if !found {
 			g, found = open[key]
 		}
-		if op.solo || !found || len(groups[g].ops) == maxMergedOps || groups[g].keys+len(op.Keys) > maxMergedKeys {
+		if op.route.alone || !found || len(groups[g].ops) == maxMergedOps || groups[g].keys+len(op.Keys) > maxMergedKeys {
 			groups = append(groups, merged{ops: ops[i : i+1 : i+1], keys: len(op.Keys)})
-			if !op.solo {
+			if !op.route.alone {
 				last, lastKey = len(groups)-1, key
 				open[key] = last
 			}
@@ -72,7 +72,7 @@ func merge(ops []*Op, bySlot bool, groups []merged) []merged {
 // appendTo adds the group's command to a pipeline, with the script's source if load is set.
 func (g *merged) appendTo(pipeline []rueidis.Completed, c *lane, stamp *Stamp, load bool) []rueidis.Completed {
 	first := g.ops[0]
-	if first.ask != nil {
+	if first.route.asking {
 		pipeline = append(pipeline, c.command("ASKING"))
 	}
 	if first.Track && stamp.Fence != nil {

@@ -15,10 +15,8 @@ import (
 	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
-const (
-	firstReconnect   = 10 * time.Millisecond
-	longestReconnect = 150 * time.Millisecond
-)
+// The pause before a reconnect doubles between these bounds. A shorter one closes the breaker sooner, and presses a sick server harder.
+const firstReconnect, longestReconnect = 10 * time.Millisecond, 150 * time.Millisecond
 
 // node is one primary, and its breaker.
 //

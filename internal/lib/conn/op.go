@@ -49,7 +49,7 @@ type Command struct {
 var (
 	// Get replies with one message per key.
 	Get = &Command{name: "MGET", Traits: Traits{Reads: true}}
-	// Delete replies with the number of keys that it and its call's other ops removed.
+	// Delete replies with the number of keys that it and its caller's other ops removed.
 	Delete = &Command{name: "DEL", Traits: Traits{OneKey: true}}
 	// Confirm renews the fence of the shard's node, and has no reply.
 	Confirm = &Command{Traits: Traits{Reads: true}}
@@ -76,8 +76,7 @@ type Op struct {
 	// Uncertain is set once a failed attempt may have been applied.
 	Uncertain bool
 
-	solo   bool // not to be merged
-	resent bool
+	route route // of the last attempt, until that has failed
 
 	Reply []rueidis.RedisMessage
 	Err   error
@@ -86,9 +85,7 @@ type Op struct {
 	// Now is the server's time in ms: exact for a Timed script, else never too early.
 	Now int64
 
-	ask  *node
-	via  *node // where the last attempt went
-	call *call
+	waiter *waiter
 }
 
 // Stamp says where and when a reply came from.

@@ -14,9 +14,9 @@ import (
 
 const (
 	// maxExchanges is how many pipelines may await a node's reply. Further ops queue up and merge.
-	maxExchanges     = 6
-	maxExchangeOps   = 512
-	maxExchangeBytes = 1 << 20
+	maxExchanges = 6
+	// Bounds on one pipeline. A larger one costs less for each op, and holds up the ops behind it for longer.
+	maxExchangeOps, maxExchangeBytes = 512, 1 << 20
 
 	// For this long after callers have overlapped, they all queue: a round trip
 	// for one op would then cost everyone more than it saves.
@@ -25,19 +25,19 @@ const (
 
 var errOverloaded = fmt.Errorf("%w: it never left the queue", ErrTimeout)
 
-// call is a caller that waits for its ops.
-type call struct {
+// waiter is a caller that waits for its ops.
+type waiter struct {
 	left atomic.Int32
-	// served is when the call began, or last had a reply.
+	// served is when it began to wait, or last had a reply.
 	served    atomic.Int64
 	abandoned atomic.Bool
 	done      chan struct{}
 	then      func() // instead of done, for a single op that nobody waits for
 }
 
-var calls = sync.Pool{New: func() any { return &call{done: make(chan struct{}, 1)} }}
+var waiters = sync.Pool{New: func() any { return &waiter{done: make(chan struct{}, 1)} }}
 
-func (c *call) finishOne() {
+func (c *waiter) finishOne() {
 	if c.then != nil {
 		c.then()
 	} else if c.left.Add(-1) == 0 {
@@ -68,7 +68,7 @@ func (n *node) tryDirect(ctx context.Context, ops []*Op) bool {
 	return true
 }
 
-// enqueue never blocks. Each op's call is told when it has a reply or an error.
+// enqueue never blocks. Each op's waiter is told when it has a reply or an error.
 func (n *node) enqueue(op *Op) {
 	n.mu.Lock()
 	n.queue = append(n.queue, op)
@@ -102,12 +102,12 @@ func (n *node) send() {
 			l.shared.exchange(ops)
 		}
 		now := int64(mono.Now())
-		if ops[0].call != ops[len(ops)-1].call {
+		if ops[0].waiter != ops[len(ops)-1].waiter {
 			n.crowded.Store(now)
 		}
 		for _, op := range ops {
-			op.call.served.Store(now)
-			op.call.finishOne()
+			op.waiter.served.Store(now)
+			op.waiter.finishOne()
 		}
 	}
 }
@@ -117,7 +117,7 @@ func (n *node) send() {
 func (n *node) shed(ops []*Op) []*Op {
 	oldest := int64(mono.Now().Add(-n.pool.timeout))
 	return slices.DeleteFunc(ops, func(op *Op) bool {
-		c := op.call
+		c := op.waiter
 		if c.then != nil || c.served.Load() > oldest && !c.abandoned.Load() {
 			return false
 		}

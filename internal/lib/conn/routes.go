@@ -29,13 +29,6 @@ type routes struct {
 	err   error // why there are none
 }
 
-func (r *routes) of(op *Op) *node {
-	if op.ask != nil {
-		return op.ask
-	}
-	return r.nodes[op.Shard]
-}
-
 // moved points the op's shard at the node that a MOVED reply names.
 func (p *Pool) moved(op *Op) {
 	target := p.redirectTarget(op)

@@ -7,6 +7,7 @@ import (
 	"github.com/redis/rueidis"
 )
 
+// scanCount trades the round trips of a scan against how long each holds up Redis.
 const scanCount = 500
 
 // Visit gives fn a connection of its own to one primary, for slow work such as a scan.

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	bufferBytes = 128 << 10
-	ringScale   = 6 // 64 slots, well above maxExchanges
+	bufferBytes = 128 << 10 // of each direction; a smaller one takes more system calls for a pipeline
+	ringScale   = 6         // 64 slots, well above maxExchanges
 
 	// A reply that keeps arriving at this many bytes per timeout is large, not late.
 	progressBytes = 1 << 20
