@@ -83,7 +83,6 @@ type Lookup[K comparable, V any] struct {
 
 // Token is what one lookup saw of one key's entry. Any invalidation voids it.
 type Token[K comparable] struct {
-	key    K
 	status Status
 	ticket Ticket
 }
@@ -124,7 +123,7 @@ func (r *Region[K, V]) Lookup(ctx context.Context, key K) (Lookup[K, V], error) 
 	} else if l.Detail == Quarantine {
 		l.Status = IncompatibleSchema
 	}
-	l.Token = Token[K]{r.store.DetachKey(key), l.Status, f.Ticket}
+	l.Token = Token[K]{l.Status, f.Ticket}
 	return l, nil
 }
 
@@ -140,13 +139,12 @@ func (r *Region[K, V]) RecordAbsent(ctx context.Context, token Token[K], intent 
 }
 
 func (r *Region[K, V]) record(ctx context.Context, token Token[K], fill executor.Fill[V, Ticket], intent Intent) (FillOutcome, error) {
-	located, err := r.store.Locate(token.key)
-	switch err = errors.Join(ctx.Err(), err); {
-	case err != nil:
-		return executor.FillNotApplied, err
-	case len(token.ticket.names) == 0 || located.ID != token.ticket.names[0]:
+	switch t := &token.ticket; {
+	case ctx.Err() != nil:
+		return executor.FillNotApplied, ctx.Err()
+	case len(t.names) == 0 || t.names[1] != r.store.generations[t.shard]:
 		return executor.FillNotApplied, errForeignToken
-	case intent == OnlyIfAbsent && token.status != Miss && token.ticket.entry.Token != "":
+	case intent == OnlyIfAbsent && token.status != Miss && t.entry.Token != "":
 		return executor.FillSuperseded, nil
 	}
 	recorded := r.store.Record([]executor.Fill[V, Ticket]{fill})[0]

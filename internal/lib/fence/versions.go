@@ -7,6 +7,7 @@ import (
 	"github.com/fencecache/fencecache/internal/lib/keys"
 )
 
+// stripes trades memory, 4 bytes each, against copies that an unrelated change voids.
 const stripes = 1 << 16
 
 // Versions counts the changes of Redis keys that this process has heard of.
