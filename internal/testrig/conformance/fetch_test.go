@@ -112,13 +112,13 @@ func (h heldRead) finish() <-chan fetched {
 	return h.answer
 }
 
-// addWaiters brings a running load up to MaxWaitersPerKey, of which it is short by missing. It starts one read too
+// addWaiters adds the waiters that the running load of product 1 lacks to MaxWaitersPerKey. It starts one read too
 // many, whose refusal shows that the others have joined. Their answers come on the channel.
-func addWaiters(t *testing.T, r *products, id int64, missing int) <-chan fetched {
+func addWaiters(t *testing.T, r *products, missing int) <-chan fetched {
 	t.Helper()
 	answers := make(chan fetched, missing+1)
 	for range missing + 1 {
-		go func() { answers <- <-fetchAsync(t.Context(), r, id, failingLoad) }()
+		go func() { answers <- <-fetchAsync(t.Context(), r, 1, failingLoad) }()
 	}
 	require.ErrorIs(t, mustArrive(t, answers).err, fencecache.ErrTooManyWaiters)
 	return answers

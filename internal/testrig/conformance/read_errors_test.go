@@ -101,7 +101,7 @@ func TestADontCacheResultGoesToItsOwnCallerOnly(t *testing.T) {
 					})
 					mustArrive(t, slow.read)
 					missing := map[fencecache.Mode]int{fencecache.ModeOn: 2, fencecache.ModeInvalidateOnly: 3}[mode]
-					others := addWaiters(t, r, 1, missing)
+					others := addWaiters(t, r, missing)
 					close(slow.resume)
 
 					want, wantErr := query(t.Context())

@@ -42,7 +42,7 @@ func TestMaxWaitersPerKey(t *testing.T) {
 	onTwo(t, func(t *testing.T, e *env) {
 		r := e.products(productConfig{MaxWaitersPerKey: 4})
 		load := holdRead(t, r, 1, pricedSource())
-		joined := addWaiters(t, r, 1, 3)
+		joined := addWaiters(t, r, 3)
 		load.finish()
 		for range 3 {
 			require.True(t, mustGive(t, joined, 10000, fencecache.OutcomeLoaded).Stored)

@@ -24,7 +24,7 @@ func TestTheFirstCallerCancelsAndTheOthersGetTheValue(t *testing.T) {
 			return slow.load(ctx, id)
 		})
 		loading := mustArrive(t, given)
-		others := addWaiters(t, r, 1, 2)
+		others := addWaiters(t, r, 2)
 		cancel()
 		require.ErrorIs(t, mustArrive(t, first).err, context.Canceled)
 
@@ -69,7 +69,7 @@ func TestAFailedLoadFreesItsLeaseFlightAndSlot(t *testing.T) {
 				return product{Price: -1}, nil
 			})
 			mustArrive(t, slow.read)
-			second := addWaiters(t, r, 1, 1)
+			second := addWaiters(t, r, 1)
 			close(slow.resume)
 			for _, got := range []fetched{mustArrive(t, first), mustArrive(t, second)} {
 				require.ErrorContains(t, got.err, c.want, name)
