@@ -21,9 +21,9 @@ type structural[V any] struct {
 
 func newStructural[V any](t reflect.Type, shape string, delegated values.Resets) structural[V] {
 	if !delegated.Any() {
-		return structural[V]{clone: values.RetimingCloner[V](t, nil), shape: shape}
+		return structural[V]{clone: values.Cloner[V](t, nil), shape: shape}
 	}
-	return structural[V]{values.RetimingCloner[V](t, localAsUTC), shape, delegated, values.Rewriter[V](t)}
+	return structural[V]{values.Cloner[V](t, localAsUTC), shape, delegated, values.Rewriter[V](t)}
 }
 
 func (s *structural[V]) Clone(value V) V { return s.clone(value) }

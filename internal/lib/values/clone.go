@@ -12,11 +12,9 @@ import (
 // Nil and empty stay apart. Functions, channels and unsafe pointers are shared.
 // As in a stored value, [Omitted] fields are zero and times have no monotonic
 // reading. It is safe on cycles, except within a protobuf message.
-func Cloner[V any]() func(V) V { return RetimingCloner[V](reflect.TypeFor[V](), nil) }
-
-// RetimingCloner is [Cloner], with each time passed through retime. It
-// reads a V as a t, which must have the same layout.
-func RetimingCloner[V any](t reflect.Type, retime Retime) func(V) V {
+//
+// It reads a V as a t, which must have the same layout, and passes each time through retime unless that is nil.
+func Cloner[V any](t reflect.Type, retime Retime) func(V) V {
 	p := planOf(planKey{typ: t})
 	if !p.deep {
 		return func(value V) V { return value }

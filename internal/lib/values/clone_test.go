@@ -82,7 +82,7 @@ func wipe(v reflect.Value) {
 }
 
 func TestCloneIsEqualAndSharesNothing(t *testing.T) {
-	clone := values.Cloner[order]()
+	clone := clonerOf[order]()
 	rapid.Check(t, func(t *rapid.T) {
 		seed := rapid.Int().Draw(t, "seed")
 		original, want := rapid.Make[order]().Example(seed), rapid.Make[order]().Example(seed)
@@ -94,7 +94,7 @@ func TestCloneIsEqualAndSharesNothing(t *testing.T) {
 }
 
 func TestCloneKeepsNilEmptyAndSpareCapacityApart(t *testing.T) {
-	clone := values.Cloner[order]()
+	clone := clonerOf[order]()
 	require.Equal(t, order{}, clone(order{}))
 	empty := order{Tags: make([]string, 0, 4), Lines: []line{}, Labels: map[string]string{}, Groups: map[int8][]line{}}
 	copied := clone(empty)
@@ -105,16 +105,16 @@ func TestCloneKeepsNilEmptyAndSpareCapacityApart(t *testing.T) {
 
 func TestCloneCopiesPrivateState(t *testing.T) {
 	number := big.NewInt(5)
-	values.Cloner[*big.Int]()(number).SetInt64(6)
+	clonerOf[*big.Int]()(number).SetInt64(6)
 	require.EqualValues(t, 5, number.Int64())
 
 	price := decimal.New(1250, -2)
-	require.Equal(t, price, values.Cloner[decimal.Decimal]()(price))
+	require.Equal(t, price, clonerOf[decimal.Decimal]()(price))
 
 	type holder struct{ queue *list.List }
 	ring := holder{list.New()}
 	ring.queue.PushBack([]int{1})
-	copied := values.Cloner[holder]()(ring)
+	copied := clonerOf[holder]()(ring)
 	front, ok := copied.queue.Front().Value.([]int)
 	require.True(t, ok)
 	front[0] = 2
@@ -130,7 +130,7 @@ func (graph) MarshalText() ([]byte, error) { return nil, nil }
 func TestCloneFollowsACycleUnderAMarshaler(t *testing.T) {
 	original, loop := graph{}, &order{}
 	original["self"], original["loop"], loop.Next = original, loop, loop
-	copied := values.Cloner[[]graph]()([]graph{original})[0]
+	copied := clonerOf[[]graph]()([]graph{original})[0]
 	copied["mark"] = 1
 	require.Len(t, copied["self"], 3)
 	require.Len(t, original, 2)
@@ -142,12 +142,12 @@ func TestCloneFollowsACycleUnderAMarshaler(t *testing.T) {
 
 func TestCloneKeepsInternedIdentity(t *testing.T) {
 	original := []flat{{At: time.Now().Round(0), Addr: netip.MustParseAddr("fe80::1%eth0")}}
-	equal := original[0] == values.Cloner[[]flat]()(original)[0]
+	equal := original[0] == clonerOf[[]flat]()(original)[0]
 	require.True(t, equal)
 }
 
 func TestCloneAllocatesOnlyTheCopies(t *testing.T) {
-	clone, value := values.Cloner[line](), line{"a", []int16{1, 2}}
+	clone, value := clonerOf[line](), line{"a", []int16{1, 2}}
 	require.Equal(t, 1, int(testing.AllocsPerRun(10, func() { clone(value) })))
 }
 
@@ -158,7 +158,7 @@ func TestCloneOfAnImmutableTypeResetsWithoutAllocating(t *testing.T) {
 		tries int    `cache:"-"`
 	}
 	now := time.Now()
-	clone, value := values.Cloner[row](), row{[2]time.Time{now, now}, "h", 1}
+	clone, value := clonerOf[row](), row{[2]time.Time{now, now}, "h", 1}
 	require.Equal(t, row{At: [2]time.Time{now.Round(0), now.Round(0)}}, clone(value))
 	require.Zero(t, testing.AllocsPerRun(10, func() { clone(value) }))
 }
@@ -175,15 +175,17 @@ func TestCloneOmitsFieldsFromMemoryWithoutPointers(t *testing.T) {
 		Boxed any
 	}
 	original := pins{&pin{1, 9}, [1]pin{{2, 9}}, []pin{{3, 9}}, pin{4, 9}}
-	require.Equal(t, pins{&pin{1, 0}, [1]pin{{2, 0}}, []pin{{3, 0}}, pin{4, 0}}, values.Cloner[pins]()(original))
+	require.Equal(t, pins{&pin{1, 0}, [1]pin{{2, 0}}, []pin{{3, 0}}, pin{4, 0}}, clonerOf[pins]()(original))
 	require.Equal(t, pins{&pin{1, 9}, [1]pin{{2, 9}}, []pin{{3, 9}}, pin{4, 9}}, original)
 }
 
 func TestCloneEndsOnAnExportedCycle(t *testing.T) {
 	original := map[string]any{}
 	original["left"], original["right"] = original, original
-	copied := values.Cloner[map[string]any]()(original)
+	copied := clonerOf[map[string]any]()(original)
 	require.Len(t, copied["left"], 2)
 	clear(copied)
 	require.Len(t, original, 2)
 }
+
+func clonerOf[V any]() func(V) V { return values.Cloner[V](reflect.TypeFor[V](), nil) }
