@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -38,10 +39,10 @@ func newInstruments(cfg *Config) *instruments {
 	}
 }
 
-func (in *instruments) startSpan(ctx context.Context, name string, keys int, attrs ...attribute.KeyValue) (context.Context, trace.Span) {
+func (in *instruments) startSpan(ctx context.Context, name string, keys int, attrs []attribute.KeyValue) (context.Context, trace.Span) {
 	ctx, span := in.tracer.Start(ctx, name)
 	if span.IsRecording() {
-		span.SetAttributes(append(attrs, in.namespace, attribute.Int("fencecache.key.count", keys))...)
+		span.SetAttributes(append(slices.Clip(attrs), attribute.Int("fencecache.key.count", keys))...)
 	}
 	return ctx, span
 }
@@ -55,7 +56,7 @@ func endSpan(span trace.Span, err error) {
 }
 
 func (in *instruments) startInvalidation(ctx context.Context, targets int) func(adapter.InvalidationOutcome, error) {
-	_, span := in.startSpan(ctx, "fencecache.invalidate", targets)
+	_, span := in.startSpan(ctx, "fencecache.invalidate", targets, []attribute.KeyValue{in.namespace})
 	return func(outcome adapter.InvalidationOutcome, err error) {
 		span.SetAttributes(outcomeKey.String(outcome.String()))
 		endSpan(span, err)
@@ -65,23 +66,24 @@ func (in *instruments) startInvalidation(ctx context.Context, targets int) func(
 // loadTracer is the executor.Tracer of one region.
 type loadTracer struct {
 	*instruments
-	region    attribute.KeyValue
+	attrs     []attribute.KeyValue
 	succeeded []metric.RecordOption
 }
 
 func (in *instruments) ofLoads(region string) *loadTracer {
-	return &loadTracer{in, regionKey.String(region), []metric.RecordOption{metric.WithAttributes(in.namespace, regionKey.String(region))}}
+	attrs := []attribute.KeyValue{in.namespace, regionKey.String(region)}
+	return &loadTracer{in, attrs, []metric.RecordOption{metric.WithAttributes(attrs...)}}
 }
 
 func (t *loadTracer) StartLoad(ctx context.Context, keys int) context.Context {
-	ctx, _ = t.startSpan(ctx, "fencecache.load", keys, t.region)
+	ctx, _ = t.startSpan(ctx, "fencecache.load", keys, t.attrs)
 	return ctx
 }
 
 func (t *loadTracer) EndLoad(ctx context.Context, took time.Duration, err error) {
 	options := t.succeeded
 	if err != nil {
-		options = []metric.RecordOption{metric.WithAttributes(t.namespace, t.region, errorType(err))}
+		options = []metric.RecordOption{metric.WithAttributes(append(slices.Clip(t.attrs), errorType(err))...)}
 	}
 	t.loadTime.Record(ctx, took.Seconds(), options...)
 	endSpan(trace.SpanFromContext(ctx), err)

@@ -2,7 +2,6 @@ package adapter
 
 import (
 	"context"
-	"log/slog"
 
 	"github.com/fencecache/fencecache/coordination"
 	"github.com/fencecache/fencecache/executor"
@@ -24,40 +23,41 @@ const maxClaims = 3
 func (s *Store[K, V]) Claim(found []executor.Found[V, Ticket]) { s.observe(found, s.claiming) }
 
 func (s *Store[K, V]) observe(found []executor.Found[V, Ticket], policy *script.Policy) {
-	ops := make([]conn.Op, len(found))
+	batch := conn.NewBatch(len(found))
+	defer batch.Free()
 	for i := range found {
 		holder := found[i].Lease.Holder
 		if found[i].Lease.State != executor.LeaseOurs {
 			holder = nonce.New()
 		}
-		ops[i] = claim(&found[i], policy, holder)
+		batch.Ops[i] = claim(&found[i], policy, holder)
 	}
-	for try, again := 1, true; again; try++ {
-		_ = s.exchange(context.Background(), found, ops) // only a context can fail it
-		again = false
-		for i := range ops {
-			f, op := &found[i], &ops[i]
-			if op.Command == nil {
-				continue
-			}
-			unclaimed := f.NeedsLoad() && f.Lease.State == executor.LeaseFree
-			switch {
-			case try < maxClaims && (op.Err != nil && op.Uncertain || unclaimed && policy != s.observing) && op.Command != conn.Get:
-				*op, again = claim(f, policy, script.Holder(op)), true
-				continue
-			case conn.Refused(op.Err) && op.Command != conn.Get:
-				// A full server refuses a claim, but a plain read still shows values and floors.
-				s.log.Entry("fencecache: Redis refused a claim; the key goes to the source", f.ID, slog.Any("error", op.Err))
-				*op, again = get(&f.Ticket, false), true
-				continue
-			case op.Command == conn.Get && f.NeedsLoad():
-				s.unavailable(f, nil)
-			case unclaimed:
-				f.Lease.State = executor.LeaseWaived
-			}
-			*op = conn.Op{}
+	for try := 1; len(batch.Unsent()) > 0; try++ {
+		_ = s.exchange(context.Background(), found, batch) // only a context can fail it
+		for i := range batch.Ops {
+			batch.Ops[i] = s.afterClaim(&found[i], &batch.Ops[i], policy, try < maxClaims)
 		}
 	}
+}
+
+// afterClaim returns the op that an entry needs next, which has no command if there is none.
+func (s *Store[K, V]) afterClaim(f *executor.Found[V, Ticket], op *conn.Op, policy *script.Policy, mayRepeat bool) (next conn.Op) {
+	unclaimed := f.NeedsLoad() && f.Lease.State == executor.LeaseFree
+	switch {
+	case op.Command == nil:
+	case op.Command == conn.Get:
+		if f.NeedsLoad() {
+			s.unavailable(f, nil)
+		}
+	case mayRepeat && (op.Err != nil && op.Uncertain || unclaimed && policy != s.observing):
+		return claim(f, policy, script.Holder(op))
+	case s.refused(op):
+		// A full server refuses a claim, but a plain read still shows values and floors.
+		return get(&f.Ticket, false)
+	case unclaimed:
+		f.Lease.State = executor.LeaseWaived
+	}
+	return next
 }
 
 func claim[V any](f *executor.Found[V, Ticket], policy *script.Policy, holder string) conn.Op {
@@ -71,18 +71,18 @@ func claim[V any](f *executor.Found[V, Ticket], policy *script.Policy, holder st
 
 // Renew extends the tickets' leases.
 func (s *Store[K, V]) Renew(tickets []Ticket) {
-	ops := make([]conn.Op, len(tickets))
+	ops := make([]*conn.Op, len(tickets))
 	for i, t := range tickets {
-		ops[i] = script.Renew(t.names[0], t.shard, t.entry.Token, t.entry.Owner, coordination.Term)
+		ops[i] = new(script.Renew(t.names[0], t.shard, t.entry.Token, t.entry.Owner, coordination.Term))
 	}
-	s.backend.pool.Run(conn.Unsent(ops)...)
+	s.backend.pool.Run(ops...)
 }
 
-// Release ends the tickets' leases, unless a fill has.
-func (s *Store[K, V]) Release(tickets []Ticket) {
+// Release ends the leases that are ours, unless a fill has.
+func (s *Store[K, V]) Release(found []executor.Found[V, Ticket]) {
 	var ops []*conn.Op
-	for i := range tickets {
-		if t := &tickets[i]; !t.replaced {
+	for i := range found {
+		if t := &found[i].Ticket; found[i].Lease.State == executor.LeaseOurs && !t.replaced {
 			ops = append(ops, new(script.Release(t.names[0], t.shard, t.entry.Token, t.entry.Owner, 0)))
 		}
 	}

@@ -15,7 +15,7 @@ import (
 // classify replaces f with what the reply to a read or a claim shows.
 func (s *Store[K, V]) classify(f *executor.Found[V, Ticket], op *conn.Op) {
 	if op.Err != nil {
-		if s.unavailable(f, op.Err); op.Command == conn.Get && s.refused(op) {
+		if s.unavailable(f, op.Err); s.refused(op) {
 			s.log.Entry("fencecache: Redis refused a lookup; the key goes to the source", f.ID, slog.Any("error", op.Err))
 		}
 		return

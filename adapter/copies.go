@@ -25,6 +25,9 @@ func (s *Store[K, V]) Local(key K) (*V, executor.Outcome) {
 // lookupLocal answers what it can from copies, and returns those by index, or nil for
 // none. A copy whose fence has lapsed costs one small request, which renews them all.
 func (s *Store[K, V]) lookupLocal(ctx context.Context, keys []K, found []executor.Found[V, Ticket]) (copies []*near.Copy[V], err error) {
+	if s.near == nil {
+		return nil, nil
+	}
 	start := mono.Now()
 	var renewals []*conn.Op
 	renewing := map[*fence.Fence]bool{}

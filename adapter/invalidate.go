@@ -125,17 +125,17 @@ func (b *Backend) remove(t *tally, spaces []*keys.Space, targets []Target) {
 }
 
 func (b *Backend) send(removals []removal) []*conn.Op {
-	ops := make([]conn.Op, len(removals))
+	batch := conn.NewBatch(len(removals))
 	for i, r := range removals {
 		if keys.KindOf(r.key) == keys.EntryKey {
-			ops[i] = script.Invalidate(r.key, r.shard, r.floor, r.floorTTL)
+			batch.Ops[i] = script.Invalidate(r.key, r.shard, r.floor, r.floorTTL)
 		} else {
-			ops[i] = conn.Op{Command: conn.Delete, Keys: []string{r.key}, Shard: r.shard}
+			batch.Ops[i] = conn.Op{Command: conn.Delete, Keys: []string{r.key}, Shard: r.shard}
 		}
 	}
-	sent := conn.Unsent(ops)
-	b.pool.Run(sent...)
-	return sent
+	ops := batch.Unsent()
+	b.pool.Run(ops...)
+	return ops
 }
 
 // voidCopies makes this pod exact at once, without waiting for a push. A failed

@@ -10,18 +10,15 @@ import (
 
 // Lookup reads the entries from local copies or from Redis, and changes nothing there.
 func (s *Store[K, V]) Lookup(ctx context.Context, keys []K, found []executor.Found[V, Ticket]) error {
-	if s.near == nil {
-		return s.read(ctx, found, false)
-	}
 	local, err := s.lookupLocal(ctx, keys, found)
 	if err != nil {
 		return err
 	}
-	ops := make([]conn.Op, len(found))
+	batch := conn.NewBatch(len(found))
 	var marks []fence.Mark
 	for i := range found {
 		if t := &found[i].Ticket; local == nil || local[i] == nil {
-			if ops[i] = get(t, s.near.Wanted(t.hash)); ops[i].Track {
+			if batch.Ops[i] = get(t, s.near != nil && s.near.Wanted(t.hash)); batch.Ops[i].Track {
 				if marks == nil {
 					marks = make([]fence.Mark, len(found))
 				}
@@ -29,34 +26,32 @@ func (s *Store[K, V]) Lookup(ctx context.Context, keys []K, found []executor.Fou
 			}
 		}
 	}
-	if err := s.exchange(ctx, found, ops); err != nil {
+	if err := s.exchange(ctx, found, batch); err != nil {
 		return err
 	}
-	for i := range ops {
-		if ops[i].Track && ops[i].Err == nil {
-			s.keepCopy(keys[i], &found[i], &ops[i], marks[i])
+	for i := range batch.Ops {
+		if op := &batch.Ops[i]; op.Err != nil {
+			s.serveDuringOutage(keys[i], &found[i], op)
+		} else if op.Track {
+			s.keepCopy(keys[i], &found[i], op, marks[i])
 		}
-		s.serveDuringOutage(keys[i], &found[i], &ops[i])
 	}
+	batch.Free()
 	return nil
 }
 
 // Follow reads the entries from Redis, and asks for a push at their next change.
 func (s *Store[K, V]) Follow(ctx context.Context, found []executor.Found[V, Ticket]) error {
-	return s.read(ctx, found, true)
+	batch := conn.NewBatch(len(found))
+	for i := range found {
+		batch.Ops[i] = get(&found[i].Ticket, true)
+	}
+	return s.exchange(ctx, found, batch)
 }
 
 // Watch calls changed for each push about one of the entries.
 func (s *Store[K, V]) Watch(ids []string, changed func(id string)) (stop func()) {
 	return s.backend.pool.Watchers.Watch(ids, changed)
-}
-
-func (s *Store[K, V]) read(ctx context.Context, found []executor.Found[V, Ticket], track bool) error {
-	ops := make([]conn.Op, len(found))
-	for i := range found {
-		ops[i] = get(&found[i].Ticket, track)
-	}
-	return s.exchange(ctx, found, ops)
 }
 
 func get(t *Ticket, track bool) conn.Op {
@@ -65,8 +60,8 @@ func get(t *Ticket, track bool) conn.Op {
 
 // exchange sends each entry's op, if it has one, and classifies the replies. An
 // entry that a failed invalidation covers is not asked for, since Redis may have its old value.
-func (s *Store[K, V]) exchange(ctx context.Context, found []executor.Found[V, Ticket], ops []conn.Op) error {
-	b := s.backend
+func (s *Store[K, V]) exchange(ctx context.Context, found []executor.Found[V, Ticket], batch *conn.Batch) error {
+	b, ops := s.backend, batch.Ops
 	b.fleet.join()
 	if b.Pending() > 0 && b.group.Context().Err() == nil {
 		for i := range ops {
@@ -76,7 +71,7 @@ func (s *Store[K, V]) exchange(ctx context.Context, found []executor.Found[V, Ti
 			}
 		}
 	}
-	if err := b.pool.Do(ctx, conn.Unsent(ops)); err != nil {
+	if err := b.pool.Do(ctx, batch.Unsent()); err != nil {
 		return err
 	}
 	for i := range ops {

@@ -30,18 +30,19 @@ const (
 
 // Record stores each fill whose entry and generations are still those of its ticket.
 func (s *Store[K, V]) Record(fills []executor.Fill[V, Ticket]) []executor.Recorded[V, Ticket] {
-	recorded, ops := make([]executor.Recorded[V, Ticket], len(fills)), make([]conn.Op, len(fills))
+	recorded, batch := make([]executor.Recorded[V, Ticket], len(fills)), conn.NewBatch(len(fills))
+	defer batch.Free()
 	for i := range fills {
-		ops[i] = s.prepare(&fills[i], &recorded[i])
+		batch.Ops[i] = s.prepare(&fills[i], &recorded[i])
 	}
-	s.backend.pool.Run(conn.Unsent(ops)...)
+	s.backend.pool.Run(batch.Unsent()...)
 	for i := range recorded {
 		r := &recorded[i]
 		if fills[i].Failed {
 			continue
 		}
-		if ops[i].Command != nil {
-			s.conclude(r, &ops[i])
+		if batch.Ops[i].Command != nil {
+			s.conclude(r, &batch.Ops[i])
 		}
 		if r.Outcome == executor.FillBelowFloor {
 			r.Err = &BelowFloorError{Revision: r.Ticket.loaded.N, Floor: r.Ticket.floor.N}

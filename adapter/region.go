@@ -107,12 +107,12 @@ func (r *Region[K, V]) Lookup(ctx context.Context, key K) (Lookup[K, V], error) 
 	if err != nil {
 		return Lookup[K, V]{}, err
 	}
-	found, ops := []executor.Found[V, Ticket]{located}, []conn.Op{get(&located.Ticket, false)}
-	if err := r.store.exchange(ctx, found, ops); err != nil {
+	found, batch := []executor.Found[V, Ticket]{located}, &conn.Batch{Ops: []conn.Op{get(&located.Ticket, false)}}
+	if err := r.store.exchange(ctx, found, batch); err != nil {
 		return Lookup[K, V]{}, err
 	}
 	f := &found[0]
-	r.store.serveDuringOutage(key, f, &ops[0])
+	r.store.serveDuringOutage(key, f, &batch.Ops[0])
 	whyMissing := f.Ticket.detail
 	if f.State == executor.Missing {
 		r.store.observe(found, r.store.observing)

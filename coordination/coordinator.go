@@ -26,9 +26,9 @@ const (
 type Store[V, T any] interface {
 	// Claim takes the free leases of the entries that need a load, for a [Term].
 	Claim(found []executor.Found[V, T])
-	// Renew and Release change the leases that are still the tickets' own.
+	// Renew extends the tickets' leases, and Release ends those that are LeaseOurs, unless they were lost.
 	Renew(tickets []T)
-	Release(tickets []T)
+	Release(found []executor.Found[V, T])
 	// Follow reads the entries, and fails only when ctx ends. Watch then tells of
 	// the next change of each one whose lease is Watched; changed must not block.
 	Follow(ctx context.Context, found []executor.Found[V, T]) error
@@ -80,21 +80,21 @@ func (c *Coordinator[V, T]) Claim(found []executor.Found[V, T]) {
 
 // Release ends the leases that are ours. One that cannot be reached runs out.
 func (c *Coordinator[V, T]) Release(found []executor.Found[V, T]) {
-	if tickets := c.stopRenewing(found); len(tickets) > 0 {
-		c.store.Release(tickets)
+	if c.stopRenewing(found) {
+		c.store.Release(found)
 	}
 }
 
-func (c *Coordinator[V, T]) stopRenewing(found []executor.Found[V, T]) (ours []T) {
+func (c *Coordinator[V, T]) stopRenewing(found []executor.Found[V, T]) (anyOurs bool) {
 	for i := range found {
 		if f := &found[i]; f.Lease.State == executor.LeaseOurs {
 			c.mu.Lock()
 			delete(c.held, f.Lease.Holder)
 			c.mu.Unlock()
-			ours = append(ours, f.Ticket)
+			anyOurs = true
 		}
 	}
-	return ours
+	return anyOurs
 }
 
 // renew runs for as long as any lease is held. It skips the newest ones, most of which end soon.

@@ -62,7 +62,7 @@ func (s *oneEntry) endAt(tickets []string, ends time.Time) {
 }
 
 func (s *oneEntry) Renew(tickets []string)                   { s.endAt(tickets, time.Now().Add(coordination.Term)) }
-func (s *oneEntry) Release(tickets []string)                 { s.endAt(tickets, time.Time{}) }
+func (s *oneEntry) Release(all []found)                      { s.endAt([]string{all[0].Ticket}, time.Time{}) }
 func (*oneEntry) Watch([]string, func(string)) (stop func()) { return func() {} }
 
 // Two pods want one key. The first gets the lease, and fails.

@@ -3,6 +3,7 @@ package executor
 import (
 	"sync/atomic"
 	"time"
+	"unsafe"
 )
 
 // flight is this process's one attempt to get a key, shared by its callers.
@@ -180,6 +181,10 @@ func (e *Executor[K, V, T]) abort(flights []*flight[K, V, T], err error) {
 // coordinate passes what the flights have found through a method of the coordinator.
 func (e *Executor[K, V, T]) coordinate(method func(Coordinator[V, T], []Found[V, T]), flights []*flight[K, V, T]) {
 	if e.coordinator == nil || len(flights) == 0 {
+		return
+	}
+	if len(flights) == 1 { // most are, and need no copy
+		method(e.coordinator, unsafe.Slice(&flights[0].found, 1))
 		return
 	}
 	found := foundBy(flights)

@@ -8,7 +8,9 @@ package conn
 
 import (
 	"errors"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -179,13 +181,38 @@ func fail(ops []*Op, err error, sent bool) {
 	}
 }
 
+// Batch is a block of ops. Most have one op, and their memory is reused.
+type Batch struct {
+	Ops []Op
+
+	one    [1]Op
+	unsent [1]*Op
+}
+
+var batches = sync.Pool{New: func() any { return new(Batch) }}
+
+// NewBatch returns n ops with no command.
+func NewBatch(n int) *Batch {
+	b := batches.Get().(*Batch)
+	if b.Ops = b.one[:]; n != 1 {
+		b.Ops = make([]Op, n)
+	}
+	return b
+}
+
 // Unsent points to the ops that have a command and no error yet.
-func Unsent(block []Op) []*Op {
-	ops := make([]*Op, 0, len(block))
-	for i := range block {
-		if op := &block[i]; op.Command != nil && op.Err == nil {
+func (b *Batch) Unsent() []*Op {
+	ops := slices.Grow(b.unsent[:0], len(b.Ops))
+	for i := range b.Ops {
+		if op := &b.Ops[i]; op.Command != nil && op.Err == nil {
 			ops = append(ops, op)
 		}
 	}
 	return ops
+}
+
+// Free gives the batch's memory back. It must not follow a Do that failed.
+func (b *Batch) Free() {
+	*b = Batch{}
+	batches.Put(b)
 }

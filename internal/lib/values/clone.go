@@ -26,7 +26,7 @@ func Cloner[V any](t reflect.Type, retime Retime) func(V) V {
 	}
 }
 
-// Rewriter is [RetimingCloner] for a result that may share with the original
+// Rewriter is [Cloner] for a result that may share with the original
 // all that holds no time and no omitted field.
 func Rewriter[V any](t reflect.Type) func(V, Retime) V {
 	p := planOf(planKey{typ: t, sparse: true})
