@@ -31,7 +31,9 @@ type Client struct {
 	executors   *executor.Group
 	log         *slog.Logger
 	instruments *instruments
-	counters    sync.Map // region name to *regionCounters
+
+	mu      sync.Mutex
+	regions map[string]*regionState
 
 	closed      atomic.Bool
 	shutdown    sync.Once
@@ -47,10 +49,9 @@ func Open(ctx context.Context, cfg Config) (*Client, error) {
 		return nil, err
 	}
 	cfg.Namespace = strings.Clone(cfg.Namespace)
-	c := &Client{namespace: cfg.Namespace, executors: executors, log: cmp.Or(cfg.Logger, slog.Default()), instruments: newInstruments(&cfg)}
-	backend := cfg.backend()
-	backend.Trace = c.instruments.startInvalidation
-	if c.backend, err = adapter.Open(ctx, backend); err != nil {
+	c := &Client{namespace: cfg.Namespace, executors: executors, instruments: newInstruments(&cfg), regions: map[string]*regionState{}}
+	c.log = cmp.Or(cfg.Logger, slog.Default())
+	if c.backend, err = adapter.Open(ctx, cfg.backend(c.instruments)); err != nil {
 		return nil, err
 	}
 	if err := c.instruments.publish(c.Stats); err != nil {

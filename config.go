@@ -41,7 +41,7 @@ type Config struct {
 	MaxConcurrentLoads int
 
 	// MaxPendingInvalidations bounds the queue of failed invalidations, in Redis
-	// keys. Past it a key is queued as its region, and a tag as all tags. The default is 32,768.
+	// keys. Past it, a wider invalidation is queued in place of a key or a tag. The default is 32,768.
 	MaxPendingInvalidations int
 
 	// FloorTTL is how long a revision floor lasts after it was set, unless the
@@ -85,10 +85,10 @@ const (
 	ModeInvalidateOnly = executor.InvalidateOnly
 )
 
-func (c *Config) backend() adapter.Config {
+func (c *Config) backend(in *instruments) adapter.Config {
 	return adapter.Config{
 		URL: c.URL, Namespace: c.Namespace, Secret: c.Secret, KeyVersion: c.KeyVersion, AlsoInvalidate: c.AlsoInvalidate,
 		CommandTimeout: c.CommandTimeout, FloorTTL: c.FloorTTL, MaxPendingInvalidations: c.MaxPendingInvalidations,
-		SteadyRenewal: c.SteadyRenewal, Rueidis: c.Rueidis, Logger: c.Logger,
+		SteadyRenewal: c.SteadyRenewal, Rueidis: c.Rueidis, Logger: c.Logger, Trace: in.startInvalidation,
 	}
 }

@@ -147,7 +147,7 @@ func TestNewRegionRefusesNamesAndTypesThatCannotWork(t *testing.T) {
 	require.ErrorContains(t, err, "client")
 	_, err = fencecache.NewRegion(client, "product", fencecache.RegionConfig[*int, string]{})
 	require.ErrorContains(t, err, "key type")
-	_, err = fencecache.NewRegion(client, "product", fencecache.RegionConfig[string, struct{ Extra any }]{})
+	_, err = fencecache.NewRegion(client, "product", fencecache.RegionConfig[string, struct{ Extra error }]{})
 	require.ErrorContains(t, err, "Extra")
 }
 

@@ -1,8 +1,12 @@
 package fencecache
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"reflect"
+	"strings"
 
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/coordination"
@@ -28,20 +32,24 @@ func NewRegion[K comparable, V any](client *Client, name string, cfg RegionConfi
 	if client == nil {
 		return nil, errors.New("fencecache: NewRegion needs a client")
 	}
-	policy, storage, counters := cfg.policy(), cfg.store(), client.countersOf(name)
-	policy.Counters, policy.Logger = &counters.executor, client.log.With("region", counters.name)
-	policy.Tracer = client.instruments.ofLoads(counters.name)
-	if err := policy.Complete(); err != nil {
+	client.mu.Lock()
+	defer client.mu.Unlock()
+	name, policy, storage := strings.Clone(name), cfg.policy(), cfg.store()
+	shared := cmp.Or(client.regions[name], &regionState{keyType: reflect.TypeFor[K]()})
+	if shared.keyType != reflect.TypeFor[K]() {
+		return nil, fmt.Errorf("fencecache: region %s already has the key type %v, and would share its entries with keys of type %v; "+
+			"give this region another name", name, shared.keyType, reflect.TypeFor[K]())
+	}
+	policy.Counters, policy.Logger, policy.Tracer = &shared.executor, client.log.With("region", name), client.instruments.ofLoads(name)
+	err := policy.Complete()
+	storage.Counters, storage.LongestLoad = &shared.store, policy.BulkheadWait+policy.LoadTimeout
+	store, errStore := adapter.NewStore(client.backend, name, storage)
+	if err := errors.Join(errStore, err); err != nil {
 		return nil, err
 	}
-	storage.Counters, storage.LongestLoad = &counters.store, policy.BulkheadWait+policy.LoadTimeout
-	store, err := adapter.NewStore(client.backend, name, storage)
-	if err != nil {
-		return nil, err
-	}
-	counters.open.Store(true)
+	client.regions[name] = shared
 	r := &Region[K, V]{client: client, store: store}
-	r.executor, err = executor.New(client.executors, store, coordination.New(store, &counters.leases), policy)
+	r.executor, err = executor.New(client.executors, store, coordination.New(store, &shared.leases), policy)
 	return r, err
 }
 

@@ -23,20 +23,13 @@ type Outcome = executor.Outcome
 
 // The outcomes of a read.
 const (
-	// OutcomeFailed comes with an error other than ErrNotFound.
-	OutcomeFailed = executor.OutcomeFailed
-	// OutcomeHit is a fresh cached value.
-	OutcomeHit = executor.OutcomeHit
-	// OutcomeNegativeHit is a cached ErrNotFound.
-	OutcomeNegativeHit = executor.OutcomeNegativeHit
-	// OutcomeLoaded is the source's answer after a miss.
-	OutcomeLoaded = executor.OutcomeLoaded
-	// OutcomeRefreshed is the source's answer in place of a stale value.
-	OutcomeRefreshed = executor.OutcomeRefreshed
-	// OutcomeRefreshDeferred is a stale value whose refresh is somebody else's.
-	OutcomeRefreshDeferred = executor.OutcomeRefreshDeferred
-	// OutcomeStaleFallback is a stale value whose refresh failed, now or a moment ago.
-	OutcomeStaleFallback = executor.OutcomeStaleFallback
+	OutcomeFailed          = executor.OutcomeFailed          // an error other than ErrNotFound
+	OutcomeHit             = executor.OutcomeHit             // a fresh cached value
+	OutcomeNegativeHit     = executor.OutcomeNegativeHit     // a cached ErrNotFound
+	OutcomeLoaded          = executor.OutcomeLoaded          // the source's answer after a miss
+	OutcomeRefreshed       = executor.OutcomeRefreshed       // the source's answer in place of a stale value
+	OutcomeRefreshDeferred = executor.OutcomeRefreshDeferred // a stale value whose refresh is somebody else's
+	OutcomeStaleFallback   = executor.OutcomeStaleFallback   // a stale value whose refresh failed, now or a moment ago
 	// OutcomeBypassed is the source's answer without the cache: Redis is
 	// unavailable, an invalidation is pending, the entry has a newer schema, or the mode says so.
 	OutcomeBypassed = executor.OutcomeBypassed
@@ -66,7 +59,7 @@ const (
 	FillSuperseded    = executor.FillSuperseded    // refused: another fill or write came first
 	FillBelowFloor    = executor.FillBelowFloor    // refused: its revision is too old
 	FillNewerSchema   = executor.FillNewerSchema   // refused: the entry belongs to a newer version
-	FillDeclined      = executor.FillDeclined      // the loader called DontCache
+	FillDeclined      = executor.FillDeclined      // the loader called DontCache, or a refresh failed permanently
 	FillTooLarge      = executor.FillTooLarge      // over RegionConfig.MaxValueBytes
 	FillUnencodable   = executor.FillUnencodable   // the codec refused it, so only its own caller got it
 	FillNotApplied    = executor.FillNotApplied    // Redis was bypassed or failed, and certainly did not store it

@@ -1,8 +1,7 @@
 package fencecache
 
 import (
-	"strings"
-	"sync/atomic"
+	"reflect"
 
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/coordination"
@@ -47,36 +46,29 @@ type RegionStats struct {
 	ShadowChecks, ShadowMismatches int64
 }
 
-// regionCounters is shared by a client's regions of one name.
-type regionCounters struct {
-	name     string
-	open     atomic.Bool // whether NewRegion has succeeded
+// regionState is what a client's regions of one name share.
+type regionState struct {
+	keyType  reflect.Type
 	executor executor.Counters
 	store    adapter.Counters
 	leases   coordination.Counters
-}
-
-func (c *Client) countersOf(region string) *regionCounters {
-	fresh := &regionCounters{name: strings.Clone(region)}
-	counters, _ := c.counters.LoadOrStore(fresh.name, fresh)
-	return counters.(*regionCounters)
 }
 
 // Stats returns the client's counts and state.
 func (c *Client) Stats() Stats {
 	s := Stats{Regions: map[string]RegionStats{}, Nodes: c.backend.Nodes(), PendingInvalidations: c.backend.Pending()}
 	for outcome := range adapter.InvalidationOutcomes {
-		s.Invalidations[outcome] = c.backend.Invalidations(outcome)
+		s.Invalidations[outcome] = c.instruments.invalidations[outcome].Load()
 	}
-	for _, value := range c.counters.Range {
-		if counters := value.(*regionCounters); counters.open.Load() {
-			s.Regions[counters.name] = counters.read()
-		}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, region := range c.regions {
+		s.Regions[name] = region.stats()
 	}
 	return s
 }
 
-func (c *regionCounters) read() RegionStats {
+func (c *regionState) stats() RegionStats {
 	e := &c.executor
 	s := RegionStats{
 		Loads: e.Loads.Load(), LoadFailures: e.LoadFailures.Load(), Loading: e.Loading.Load(), Refusals: e.Refusals.Load(),

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -24,11 +25,12 @@ const (
 
 // instruments is a client's use of OpenTelemetry.
 type instruments struct {
-	namespace    attribute.KeyValue
-	tracer       trace.Tracer
-	meter        metric.Meter
-	loadTime     metric.Float64Histogram
-	registration metric.Registration
+	namespace     attribute.KeyValue
+	tracer        trace.Tracer
+	meter         metric.Meter
+	loadTime      metric.Float64Histogram
+	registration  metric.Registration
+	invalidations [adapter.InvalidationOutcomes]atomic.Int64
 }
 
 func newInstruments(cfg *Config) *instruments {
@@ -58,6 +60,7 @@ func endSpan(span trace.Span, err error) {
 func (in *instruments) startInvalidation(ctx context.Context, targets int) func(adapter.InvalidationOutcome, error) {
 	_, span := in.startSpan(ctx, "fencecache.invalidate", targets, []attribute.KeyValue{in.namespace})
 	return func(outcome adapter.InvalidationOutcome, err error) {
+		in.invalidations[outcome].Add(1)
 		span.SetAttributes(outcomeKey.String(outcome.String()))
 		endSpan(span, err)
 	}

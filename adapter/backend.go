@@ -15,8 +15,6 @@ package adapter
 import (
 	"context"
 	"fmt"
-	"reflect"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,10 +36,8 @@ type Backend struct {
 	group  *tasks.Group
 	log    telemetry.Warnings
 
-	backlog  backlog
-	fleet    fleet
-	keyTypes sync.Map // region name to reflect.Type
-	outcomes [InvalidationOutcomes]atomic.Int64
+	backlog backlog
+	fleet   fleet
 	// changing counts the invalidations in progress, and awaited those of
 	// them that began before draining. Steady writers must not hold up a drain.
 	changing, awaited atomic.Int64
@@ -62,18 +58,9 @@ func Open(ctx context.Context, cfg Config) (*Backend, error) {
 		return nil, fmt.Errorf("fencecache: connecting to Redis: %w", err)
 	}
 	b := &Backend{cfg: cfg, spaces: spaces, pool: pool, group: tasks.NewGroup(), log: telemetry.Warnings{Log: cfg.Logger}}
-	b.backlog.limit, b.fleet.backend = cfg.MaxPendingInvalidations, b
+	b.backlog.limit, b.backlog.pending, b.fleet.backend = cfg.MaxPendingInvalidations, map[string]pending{}, b
 	b.group.Every(retryInterval, b.retry)
 	return b, nil
-}
-
-// reserve refuses a second key type for a region, since keys of the two could have the same text.
-func (b *Backend) reserve(region string, keyType reflect.Type) error {
-	if earlier, _ := b.keyTypes.LoadOrStore(region, keyType); earlier != keyType {
-		return fmt.Errorf("fencecache: region %s already has the key type %v, and would share its entries with keys of type %v; "+
-			"give this region another name", region, earlier, keyType)
-	}
-	return nil
 }
 
 // NodeStatus describes one Redis primary.
@@ -94,9 +81,6 @@ func (b *Backend) Nodes() (nodes []NodeStatus) {
 	}
 	return nodes
 }
-
-// Invalidations is the number of invalidations that ended with the outcome.
-func (b *Backend) Invalidations(outcome InvalidationOutcome) int64 { return b.outcomes[outcome].Load() }
 
 // Pending is the number of Redis keys whose invalidation awaits a retry.
 func (b *Backend) Pending() int { return int(b.backlog.size.Load()) }

@@ -37,9 +37,6 @@ func (q *backlog) add(r removal) {
 		r = removal{key: r.wider(r.shard), shard: r.shard}
 	}
 	r.floor, r.floorTTL = r.floor.Max(old.floor), max(r.floorTTL, old.floorTTL)
-	if q.pending == nil {
-		q.pending = map[string]pending{}
-	}
 	q.serial++
 	q.pending[r.key] = pending{removal: r, serial: q.serial}
 	q.size.Store(int64(len(q.pending)))
@@ -47,9 +44,6 @@ func (q *backlog) add(r removal) {
 
 // covers reports whether an entry with these keys must be bypassed, and the floor that awaits it.
 func (q *backlog) covers(names []string) (floor envelope.Revision, covered bool) {
-	if q.size.Load() == 0 {
-		return floor, false
-	}
 	q.mu.RLock()
 	defer q.mu.RUnlock()
 	for _, name := range names {
@@ -76,9 +70,6 @@ func (q *backlog) landed(key string, asOf uint64) {
 
 func (b *Backend) retry() {
 	q := &b.backlog
-	if q.size.Load() == 0 {
-		return
-	}
 	var due []removal
 	q.mu.RLock()
 	asOf := q.serial

@@ -6,7 +6,6 @@ import (
 	"github.com/fencecache/fencecache/coordination"
 	"github.com/fencecache/fencecache/executor"
 	"github.com/fencecache/fencecache/internal/lib/conn"
-	"github.com/fencecache/fencecache/internal/lib/envelope"
 	"github.com/fencecache/fencecache/internal/lib/nonce"
 	"github.com/fencecache/fencecache/internal/lib/script"
 )
@@ -63,7 +62,7 @@ func (s *Store[K, V]) afterClaim(f *executor.Found[V, Ticket], op *conn.Op, poli
 func claim[V any](f *executor.Found[V, Ticket], policy *script.Policy, holder string) conn.Op {
 	// The script cannot see that a value has another shape or does not decode.
 	var unusable string
-	if f.NeedsLoad() && f.Ticket.entry.Kind < envelope.Placeholder {
+	if f.NeedsLoad() {
 		unusable = f.Version
 	}
 	return script.Observe(f.Ticket.names, f.Ticket.shard, policy, holder, unusable)
@@ -73,7 +72,7 @@ func claim[V any](f *executor.Found[V, Ticket], policy *script.Policy, holder st
 func (s *Store[K, V]) Renew(tickets []Ticket) {
 	ops := make([]*conn.Op, len(tickets))
 	for i, t := range tickets {
-		ops[i] = new(script.Renew(t.names[0], t.shard, t.entry.Token, t.entry.Owner, coordination.Term))
+		ops[i] = new(script.Renew(t.names[0], t.shard, t.token, t.entry().Owner, coordination.Term))
 	}
 	s.backend.pool.Run(ops...)
 }
@@ -83,7 +82,7 @@ func (s *Store[K, V]) Release(found []executor.Found[V, Ticket]) {
 	var ops []*conn.Op
 	for i := range found {
 		if t := &found[i].Ticket; found[i].Lease.State == executor.LeaseOurs && !t.replaced {
-			ops = append(ops, new(script.Release(t.names[0], t.shard, t.entry.Token, t.entry.Owner, 0)))
+			ops = append(ops, new(script.Release(t.names[0], t.shard, t.token, t.entry().Owner, 0)))
 		}
 	}
 	s.backend.pool.Run(ops...)

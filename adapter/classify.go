@@ -43,7 +43,7 @@ func (s *Store[K, V]) refused(op *conn.Op) bool {
 }
 
 func (s *Store[K, V]) judge(f *executor.Found[V, Ticket], op *conn.Op) (executor.State, Detail) {
-	t, entry := &f.Ticket, &f.Ticket.entry
+	t, entry := &f.Ticket, &envelope.Envelope{}
 	raw, stored := op.Text(0)
 	if !stored {
 		return executor.Missing, Absent
@@ -62,10 +62,9 @@ func (s *Store[K, V]) judge(f *executor.Found[V, Ticket], op *conn.Op) (executor
 	t.floor = entry.Floor(op.Now)
 	// A claim returns only an entry whose generations stand. A read returns whatever is there.
 	if n := len(t.names) - 1; op.Command == conn.Get && (entry.Generations() != n || script.CurrentGenerations(entry, op) != n) {
-		*entry = envelope.Envelope{}
 		return executor.Missing, Invalidated
 	}
-	f.Version, f.Lease = entry.Token, leaseOf(entry, op)
+	t.raw, t.token, f.Version, f.Lease = raw, entry.Token, entry.Token, leaseOf(entry, op)
 	t.lagging = t.lagging && op.Now < entry.Since+s.cfg.SourceLag.Milliseconds()
 
 	switch entry.State(op.Now) {
@@ -80,9 +79,9 @@ func (s *Store[K, V]) judge(f *executor.Found[V, Ticket], op *conn.Op) (executor
 		return executor.Absent, noDetail
 	case envelope.Stale:
 		f.Expires = op.Local(entry.Hard).Std()
-		return s.open(f, executor.Stale, Stale)
+		return s.open(f, entry.Body, executor.Stale, Stale)
 	default:
-		return s.open(f, executor.Fresh, Fresh)
+		return s.open(f, entry.Body, executor.Fresh, Fresh)
 	}
 }
 
@@ -100,8 +99,8 @@ func leaseOf(entry *envelope.Envelope, op *conn.Op) executor.Lease {
 }
 
 // open decodes the entry's value and returns its arguments, or else says why the entry is a miss.
-func (s *Store[K, V]) open(f *executor.Found[V, Ticket], state executor.State, detail Detail) (executor.State, Detail) {
-	value, err := s.unpack(f.Ticket.entry.Body)
+func (s *Store[K, V]) open(f *executor.Found[V, Ticket], body string, state executor.State, detail Detail) (executor.State, Detail) {
+	value, err := s.unpack(body)
 	switch {
 	case err == nil:
 		f.Value = value

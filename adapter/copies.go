@@ -76,7 +76,7 @@ func (s *Store[K, V]) useCopy(f *executor.Found[V, Ticket], c *near.Copy[V]) {
 // keepCopy remembers what a tracked read found. A stale value is kept only
 // while it is leased, since otherwise the next reader should refresh it.
 func (s *Store[K, V]) keepCopy(key K, f *executor.Found[V, Ticket], op *conn.Op, mark fence.Mark) {
-	entry := &f.Ticket.entry
+	entry := f.Ticket.entry()
 	until, outcome := entry.Soft, executor.OutcomeHit
 	switch {
 	case f.State == executor.Absent:

@@ -60,30 +60,24 @@ func (f *fleet) ask() {
 	}
 	op := script.Fleet(f.backend.cfg.Namespace, own, fleetTerm)
 	f.backend.pool.Run(&op)
-	if op.Err != nil {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		// A pod that reads is part of the fleet. Any other client knows nothing of it yet.
-		if f.asked == 0 {
-			f.mismatch = nil
-			if own == "" {
-				f.mismatch = fmt.Errorf("%w: it was applied, but its secret and key version could not be checked: %w", ErrIndeterminate, op.Err)
-			}
-		}
-		return
-	}
-	listed, _ := op.Text(0)
-	var mismatch error
-	for theirs := range strings.FieldsSeq(listed) {
-		if !slices.ContainsFunc(spaces, func(s *keys.Space) bool { return s.Fingerprint() == theirs }) {
-			mismatch = fmt.Errorf("%w (theirs is %s, ours %s), so their entries were not invalidated; "+
-				"correct Secret and KeyVersion, or set AlsoInvalidate", ErrIdentityMismatch, theirs, spaces[0].Fingerprint())
-		}
-	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if op.Stamp.Sent > f.asked {
-		f.asked, f.inUse, f.mismatch = op.Stamp.Sent, listed != "" && mismatch == nil, mismatch
+	switch {
+	case op.Err == nil && op.Stamp.Sent > f.asked:
+		listed, _ := op.Text(0)
+		f.asked, f.mismatch = op.Stamp.Sent, nil
+		for theirs := range strings.FieldsSeq(listed) {
+			if !slices.ContainsFunc(spaces, func(s *keys.Space) bool { return s.Fingerprint() == theirs }) {
+				f.mismatch = fmt.Errorf("%w (theirs is %s, ours %s), so their entries were not invalidated; "+
+					"correct Secret and KeyVersion, or set AlsoInvalidate", ErrIdentityMismatch, theirs, spaces[0].Fingerprint())
+			}
+		}
+		f.inUse = listed != "" && f.mismatch == nil
+	case f.asked != 0: // the last answer stands
+	case own != "": // a pod that reads is part of the fleet; any other client knows nothing of it yet
+		f.mismatch = nil
+	default:
+		f.mismatch = fmt.Errorf("%w: it was applied, but its secret and key version could not be checked: %w", ErrIndeterminate, op.Err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,11 +47,9 @@ func WithoutFenceWait(ctx context.Context) context.Context {
 	return context.WithValue(ctx, noWaitKey{}, true)
 }
 
-func waitsForFence(ctx context.Context) bool { return ctx.Value(noWaitKey{}) == nil }
-
 // awaitFence outlasts every fence that was renewed before the last reply from Redis.
 func awaitFence(ctx context.Context) {
-	if waitsForFence(ctx) {
+	if ctx.Value(noWaitKey{}) == nil {
 		time.Sleep(fence.Wait)
 	}
 }
@@ -64,9 +63,7 @@ func (b *Backend) Invalidate(ctx context.Context, targets ...Target) (Invalidati
 	return b.change(ctx, targets, func(t *tally) {
 		valid := slices.DeleteFunc(slices.Clone(targets), func(target Target) bool {
 			err := target.Validate()
-			if t.invalid == nil {
-				t.invalid = err
-			}
+			t.invalid = cmp.Or(t.invalid, err)
 			return err != nil
 		})
 		b.remove(t, b.spaces, valid)
@@ -96,7 +93,6 @@ func (b *Backend) change(ctx context.Context, targets []Target, write func(*tall
 		}
 	}
 	outcome, err = t.outcome()
-	b.outcomes[outcome].Add(1)
 	if err = errors.Join(err, doubt); err != nil {
 		b.log.Warn(ctx, "fencecache: an invalidation failed", slog.Any("error", err))
 	}

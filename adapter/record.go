@@ -58,7 +58,7 @@ func (s *Store[K, V]) prepare(fill *executor.Fill[V, Ticket], r *executor.Record
 	r.Ticket, r.Value = fill.Ticket, fill.Value
 	t := &r.Ticket
 	if fill.Failed {
-		return script.Release(t.names[0], t.shard, t.entry.Token, t.entry.Owner, refreshPause)
+		return script.Release(t.names[0], t.shard, t.token, t.entry().Owner, refreshPause)
 	}
 	var data []byte
 	if !fill.Absent {
@@ -67,8 +67,9 @@ func (s *Store[K, V]) prepare(fill *executor.Fill[V, Ticket], r *executor.Record
 			return op
 		}
 		if data, r.Outcome, t.failure = s.pack(t.names[0], fill.Value); t.failure == nil {
-			if r.Value, t.failure = s.normalize(fill.Value); t.failure != nil {
-				r.Outcome = executor.FillUnencodable
+			// A clone lacks what the codec does not store, so that a miss equals the hits that follow.
+			if r.Value, t.failure = guarded(s.cfg.Codec.Clone, fill.Value); t.failure != nil {
+				r.Value, r.Outcome = fill.Value, executor.FillUnencodable
 			}
 		}
 	}
@@ -77,15 +78,15 @@ func (s *Store[K, V]) prepare(fill *executor.Fill[V, Ticket], r *executor.Record
 		r.Outcome = executor.FillBelowFloor
 	case t.detail == Quarantine && t.failure == nil:
 		r.Outcome = executor.FillNewerSchema
-	case t.entry.Token == "" && t.failure == nil:
+	case t.token == "" && t.failure == nil:
 		r.Outcome = executor.FillNotApplied
-	case t.entry.Token != "":
+	case t.token != "":
 		if fill.Declined && t.failure == nil {
 			r.Outcome = executor.FillDeclined
 		}
 		// With nothing to store, the script still checks the revision against a floor that has risen since.
 		if sealed, expiry := s.seal(fill, r, data); sealed != "" || t.loaded.Set {
-			return script.Record(t.names, t.shard, t.entry.Token, t.loaded, sealed, expiry)
+			return script.Record(t.names, t.shard, t.token, t.loaded, sealed, expiry)
 		}
 	}
 	return op
@@ -94,7 +95,7 @@ func (s *Store[K, V]) prepare(fill *executor.Fill[V, Ticket], r *executor.Record
 // seal builds the envelope that replaces the ticket's, and says when its key expires.
 // It returns "" if the ticket's should stay.
 func (s *Store[K, V]) seal(fill *executor.Fill[V, Ticket], r *executor.Recorded[V, Ticket], data []byte) (string, envelope.Millis) {
-	t, old := &r.Ticket, &r.Ticket.entry
+	t, old := &r.Ticket, r.Ticket.entry()
 	now := t.view.Earliest(mono.Now())
 	e := envelope.Envelope{Kind: envelope.Value, Generation: old.Generation, Revision: t.loaded}
 	soft, hard := s.ttls(cmp.Or(fill.TTL, s.cfg.SoftTTL), cmp.Or(fill.TTL, s.cfg.HardTTL))

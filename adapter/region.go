@@ -142,9 +142,9 @@ func (r *Region[K, V]) record(ctx context.Context, token Token[K], fill executor
 	switch t := &token.ticket; {
 	case ctx.Err() != nil:
 		return executor.FillNotApplied, ctx.Err()
-	case len(t.names) == 0 || t.names[1] != r.store.generations[t.shard]:
+	case t.address == nil || t.names[1] != r.store.generations[t.shard]:
 		return executor.FillNotApplied, errForeignToken
-	case intent == OnlyIfAbsent && token.status != Miss && t.entry.Token != "":
+	case intent == OnlyIfAbsent && token.status != Miss && t.token != "":
 		return executor.FillSuperseded, nil
 	}
 	recorded := r.store.Record([]executor.Fill[V, Ticket]{fill})[0]

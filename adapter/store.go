@@ -3,8 +3,6 @@ package adapter
 import (
 	"errors"
 	"fmt"
-	"reflect"
-	"strings"
 	"time"
 
 	"github.com/fencecache/fencecache/coordination"
@@ -40,12 +38,12 @@ type Store[K comparable, V any] struct {
 	observing, claiming *script.Policy
 }
 
-// NewStore checks the name, the types and the config, as fencecache.NewRegion does.
+// NewStore checks the name, the types and the config, as fencecache.NewRegion does. Stores of one name need one key type.
 func NewStore[K comparable, V any](b *Backend, name string, cfg RegionConfig[K, V]) (*Store[K, V], error) {
 	if err := keys.CheckName(name); err != nil {
 		return nil, fmt.Errorf("fencecache: the region's name %w", err)
 	}
-	s := &Store[K, V]{cfg: cfg, name: strings.Clone(name), backend: b, region: b.spaces[0].Region(name)}
+	s := &Store[K, V]{cfg: cfg, name: name, backend: b, region: b.spaces[0].Region(name)}
 	if err := errors.Join(s.cfg.complete(), s.learnKeyType()); err != nil {
 		return nil, err
 	}
@@ -63,9 +61,6 @@ func NewStore[K comparable, V any](b *Backend, name string, cfg RegionConfig[K, 
 	s.observing = script.NewPolicy(cfg.LongestLoad+holdMargin, cfg.HardTTL, 0, cfg.ReloadBrokenEntries)
 	if s.claiming = s.observing; !cfg.DisableLease {
 		s.claiming = script.NewPolicy(cfg.LongestLoad+holdMargin, cfg.HardTTL, coordination.Term, cfg.ReloadBrokenEntries)
-	}
-	if err := b.reserve(s.name, reflect.TypeFor[K]()); err != nil {
-		return nil, err
 	}
 	return s, nil
 }

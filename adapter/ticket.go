@@ -15,7 +15,7 @@ import (
 // Ticket is where an entry lives and what one lookup saw there. A fill is
 // checked against it, and any invalidation of the entry voids it.
 type Ticket struct {
-	address
+	*address
 
 	// asOf is when the lookup was sent, or, once loading is set, when the load began.
 	asOf    mono.Time
@@ -27,9 +27,9 @@ type Ticket struct {
 	replaced bool
 	// floor is the revision below which a fill is refused, and loaded that of the fill.
 	floor, loaded envelope.Revision
-	// entry has a Token only if a fill can be recorded against it.
-	entry envelope.Envelope
-	view  *conn.View
+	// raw is the entry's text, and token its start. Both are empty if no fill can be recorded against it.
+	raw, token string
+	view       *conn.View
 	// failure is why the codec or Redis did not store the fill.
 	failure error
 }
@@ -37,10 +37,17 @@ type Ticket struct {
 type address struct {
 	// names are the entry's Redis key, then the keys of its generations.
 	names []string
+	room  [2]string // for the names of an untagged entry
 	shard keys.Shard
 	hash  uint64 // more bits of the entry's digest
 	// start is no earlier than the caller's read began.
 	start mono.Time
+}
+
+// entry is parsed anew, which is cheaper than copying it with every ticket.
+func (t *Ticket) entry() (entry envelope.Envelope) {
+	_ = entry.Parse(t.raw) // it is valid or empty
+	return entry
 }
 
 // Floor is the revision below which a fill is refused, if there is one.
@@ -61,10 +68,9 @@ func (s *Store[K, V]) Locate(key K) (f executor.Found[V, Ticket], err error) {
 	}
 	*buffer = text
 	digest := s.region.Digest(text)
-	t := &f.Ticket
-	t.shard, t.hash, t.start = digest.Shard(), binary.LittleEndian.Uint64(digest[8:]), mono.Now()
-	f.ID, t.lagging = s.region.Entry(digest), s.cfg.SourceLag > 0
-	t.names = []string{f.ID, s.generations[t.shard]}
+	t := &address{shard: digest.Shard(), hash: binary.LittleEndian.Uint64(digest[8:]), start: mono.Now()}
+	f.ID, f.Ticket.address, f.Ticket.lagging = s.region.Entry(digest), t, s.cfg.SourceLag > 0
+	t.names = append(t.room[:0], f.ID, s.generations[t.shard])
 	if s.cfg.Tags != nil {
 		if t.names, err = s.backend.spaces[0].AppendTags(t.names, t.shard, s.cfg.Tags(key)); err != nil {
 			return f, fmt.Errorf("%w: %w", ErrInvalidKey, err)
@@ -99,11 +105,11 @@ func (s *Store[K, V]) MayShare(result, caller Ticket) bool {
 	if result.loading && (caller.lagging && !result.lagging || result.loaded.Below(caller.floor)) {
 		return false
 	}
-	sameEntry := result.entry.Token != "" && result.entry.Token == caller.entry.Token && result.lagging == caller.lagging
+	sameEntry := result.token != "" && result.token == caller.token && result.lagging == caller.lagging
 	return caller.start < result.asOf || sameEntry
 }
 
 // MayServeStale reports whether a stale value is not below a floor that was seen later.
 func (s *Store[K, V]) MayServeStale(stale, later Ticket) bool {
-	return !stale.entry.Revision.Below(later.floor)
+	return !stale.entry().Revision.Below(later.floor)
 }

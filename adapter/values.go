@@ -28,15 +28,16 @@ func (s *Store[K, V]) Detach(value V) V {
 			return decoded
 		}
 	}
-	clone, _ := s.normalize(value) // which cannot fail for a value that has been recorded or decoded
+	clone, _ := guarded(s.cfg.Codec.Clone, value) // which has worked on this value before
 	return clone
 }
 
 // DetachKey returns a key that shares no memory with its argument.
-func (s *Store[K, V]) DetachKey(key K) (detached K) {
-	detached = key
-	defer executor.Catch(new(error))
-	return s.detachKey(key)
+func (s *Store[K, V]) DetachKey(key K) K {
+	if detached, err := guarded(s.detachKey, key); err == nil {
+		return detached
+	}
+	return key
 }
 
 // Equal reports whether a hit on cached is as good as a hit on loaded would be.
@@ -49,7 +50,11 @@ func (s *Store[K, V]) Equal(cached, loaded V) bool {
 	return bytes.Equal(have, want) && (have == nil) == (want == nil) || reflect.DeepEqual(cached, s.Detach(loaded))
 }
 
-// These four run users' code, often on the library's goroutines.
+// guarded calls users' code, which often runs on the library's goroutines.
+func guarded[A, R any](fn func(A) R, arg A) (_ R, err error) {
+	defer executor.Catch(&err)
+	return fn(arg), nil
+}
 
 func (s *Store[K, V]) encode(value V) (_ []byte, err error) {
 	defer executor.Catch(&err)
@@ -61,19 +66,12 @@ func (s *Store[K, V]) decode(data []byte) (_ V, err error) {
 	return s.cfg.Codec.Decode(data)
 }
 
-// normalize drops what the codec does not store, so that a miss equals the hits that follow.
-func (s *Store[K, V]) normalize(value V) (normal V, err error) {
-	normal = value
-	defer executor.Catch(&err)
-	return s.cfg.Codec.Clone(value), nil
-}
-
 func (s *Store[K, V]) revision(value V) (revision envelope.Revision, err error) {
 	if s.cfg.Revision != nil {
-		defer executor.Catch(&err)
-		revision = envelope.Revision{N: s.cfg.Revision(value), Set: true}
+		revision.N, err = guarded(s.cfg.Revision, value)
+		revision.Set = err == nil
 	}
-	return revision, nil
+	return revision, err
 }
 
 // pack encodes a value, or reports and logs why it cannot be stored.

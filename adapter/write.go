@@ -24,8 +24,8 @@ func (r *Region[K, V]) Invalidate(ctx context.Context, keys ...K) (InvalidationO
 	for _, key := range keys {
 		if target, err := r.store.target(key); err == nil {
 			targets = append(targets, target)
-		} else if invalid == nil {
-			invalid = err
+		} else {
+			invalid = cmp.Or(invalid, err)
 		}
 	}
 	if len(targets) == 0 && invalid != nil {

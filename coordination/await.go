@@ -34,8 +34,8 @@ func (c *Coordinator[V, T]) Await(ctx context.Context, found []executor.Found[V,
 
 	for started, due := time.Now(), waiting; len(waiting) > 0; {
 		c.follow(ctx, found, due)
-		now, wake := time.Now(), deadline
-		poll := now.Add(min(max(now.Sub(started)/10, shortestPoll), longestPoll) + time.Duration(len(waiting))*pollPerKey)
+		now, wait := time.Now(), time.Until(deadline)
+		poll := min(max(now.Sub(started)/10, shortestPoll), longestPoll) + time.Duration(len(waiting))*pollPerKey
 		var ended []int
 		waiting = slices.DeleteFunc(waiting, func(i int) bool {
 			lease := &found[i].Lease
@@ -46,8 +46,8 @@ func (c *Coordinator[V, T]) Await(ctx context.Context, found []executor.Found[V,
 				ended = append(ended, i)
 				return true
 			}
-			if wake = earlier(wake, lease.Ends); !lease.Watched {
-				wake = earlier(wake, poll)
+			if wait = min(wait, lease.Ends.Sub(now)); !lease.Watched {
+				wait = min(wait, poll)
 			}
 			return false
 		})
@@ -55,12 +55,12 @@ func (c *Coordinator[V, T]) Await(ctx context.Context, found []executor.Found[V,
 			ready(ended)
 		}
 		if len(waiting) > 0 {
-			tasks.Pause(ctx, wake.Sub(now), woken)
+			tasks.Pause(ctx, wait, woken)
 		}
 		now = time.Now()
 		due = slices.DeleteFunc(slices.Clone(waiting), func(i int) bool {
 			_, told := changed.LoadAndDelete(ids[i])
-			return !told && found[i].Lease.Watched && now.Before(earlier(found[i].Lease.Ends, deadline))
+			return !told && found[i].Lease.Watched && now.Before(found[i].Lease.Ends) && now.Before(deadline)
 		})
 	}
 }
@@ -82,11 +82,4 @@ func (c *Coordinator[V, T]) follow(ctx context.Context, found []executor.Found[V
 		}
 		*before = *after
 	}
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -22,27 +22,27 @@ func (b bulkhead) tryAcquire() bool {
 func (b bulkhead) release() { <-b }
 
 // slots are what one source call holds: of its region's bulkhead, and of its client's.
-type slots [2]struct {
-	of     bulkhead
-	lender *loadContext // if it is borrowed
-}
+// A borrowed slot is the one place in a bulkhead that stands for its lender's.
+type slots [2]bulkhead
 
-func (s slots) release() {
-	for _, slot := range s {
-		if slot.of != nil {
-			slot.of.release()
+// giveBack releases a load's slots. One that is lent out stays taken until its borrower is done.
+func (l *loadContext) giveBack(held slots) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i, lent := range l.lent {
+		if l.lent[i] = noSlot; lent == nil || lent.tryAcquire() {
+			held[i].release()
+			continue
 		}
-		if slot.lender != nil {
-			slot.lender.letGo()
-		}
+		go func() {
+			lent <- struct{}{}
+			held[i].release()
+		}()
 	}
 }
 
-func (l *loadContext) letGo() {
-	if l.holders.Add(-1) == 0 {
-		l.held.release()
-	}
-}
+// noSlot is always full.
+var noSlot = make(bulkhead)
 
 func (e *Executor[K, V, T]) bulkheads() [2]bulkhead { return [2]bulkhead{e.bulkhead, e.group.bulkhead} }
 
@@ -53,37 +53,34 @@ func (j *job[K, V, T]) acquire() (held slots, err error) {
 	if life.Err() != nil {
 		return held, context.Cause(life)
 	}
+	defer func() {
+		if err != nil && held[0] != nil {
+			held[0].release()
+		}
+	}()
 	var timeout <-chan time.Time
 	for i, b := range j.bulkheads() {
 		if b.tryAcquire() {
-			held[i].of = b
+			held[i] = b
 		} else if timeout == nil {
 			timeout = time.After(j.cfg.BulkheadWait)
 		}
-		for held[i].of == nil && err == nil {
-			lent, lender, offered := j.lenders.find(b)
+		for held[i] == nil {
+			lent, offered := j.lenders.find(b)
 			select {
 			case b <- struct{}{}:
-				held[i].of = b
+				held[i] = b
 			case lent <- struct{}{}:
-				// The lender's slots stay taken, because a borrower may outlive it.
-				if lender.whileRunning(func() { lender.holders.Add(1) }) {
-					held[i].of, held[i].lender = lent, lender
-				} else {
-					lent.release()
-				}
+				held[i] = lent
 			case <-offered:
 			case <-timeout:
-				err = ErrBulkheadFull
+				return held, ErrBulkheadFull
 			case <-life.Done():
-				err = context.Cause(life)
+				return held, context.Cause(life)
 			}
 		}
 	}
-	if err != nil {
-		held.release()
-	}
-	return held, err
+	return held, nil
 }
 
 // lenders is the loads that wait for one job.
@@ -104,10 +101,9 @@ func (s *lenders) add(l *loadContext) {
 	}
 }
 
-// find returns a running load that has a slot of b, among the lenders and the
-// loads that they are nested in, and a bulkhead of one that stands for that slot.
-// Both are nil if there is none. The channel is closed when there is a new lender.
-func (s *lenders) find(b bulkhead) (lent bulkhead, lender *loadContext, offered <-chan struct{}) {
+// find returns the stand-in for a slot of b that a running load holds, or nil. It looks among
+// the lenders and the loads that they are nested in. The channel is closed when there is a new lender.
+func (s *lenders) find(b bulkhead) (lent bulkhead, offered <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.offered == nil {
@@ -122,9 +118,9 @@ func (s *lenders) find(b bulkhead) (lent bulkhead, lender *loadContext, offered 
 				}
 				lent = l.lent[i]
 			}) {
-				return lent, l, s.offered
+				return lent, s.offered
 			}
 		}
 	}
-	return nil, nil, s.offered
+	return nil, s.offered
 }

@@ -11,8 +11,8 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
-	"github.com/fencecache/fencecache/internal/lib/tasks"
 	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
@@ -27,8 +27,7 @@ type Executor[K comparable, V, T any] struct {
 
 	bulkhead, checks bulkhead
 	missRate         missRate
-	loads, waits     *tasks.Deadlines
-	singles          sync.Pool
+	singles, timers  sync.Pool
 
 	mu       sync.Mutex
 	flights  map[string]*flight[K, V, T] // the latest of each ID
@@ -43,8 +42,8 @@ func New[K comparable, V, T any](group *Group, store Store[K, V, T], coordinator
 	e := &Executor[K, V, T]{
 		cfg: cfg, group: group, store: store, coordinator: coordinator, log: telemetry.Warnings{Log: cfg.Logger},
 		bulkhead: make(bulkhead, cfg.MaxConcurrentLoads), checks: make(bulkhead, maxShadowChecks),
-		loads: tasks.NewDeadlines(group.tasks), waits: tasks.NewDeadlines(group.tasks),
 		singles: sync.Pool{New: func() any { return new(single[K, V, T]) }},
+		timers:  sync.Pool{New: func() any { return time.NewTimer(cfg.WaitTimeout) }},
 		flights: map[string]*flight[K, V, T]{},
 	}
 	e.notFound = e.absence(ErrNotFound)
@@ -120,10 +119,7 @@ func (e *Executor[K, V, T]) GetMany(ctx context.Context, keys []K, load func(con
 // memory, which is faster than Get. It returns the read's error.
 func (e *Executor[K, V, T]) LocalHit(ctx context.Context, key K, outcome Outcome, loader Loader[K, V]) error {
 	e.cfg.Counters.count(TierLocal, outcome)
-	if e.sampled() {
-		e.check(ctx, key, loader)
-	}
-	if outcome == OutcomeNegativeHit {
+	if e.sample(ctx, key, loader); outcome == OutcomeNegativeHit {
 		return e.notFound
 	}
 	return nil
@@ -139,8 +135,8 @@ func (e *Executor[K, V, T]) read(ctx context.Context, loader Loader[K, V], keys 
 	r.read(keys, found, answers)
 	for i := range answers {
 		e.cfg.Counters.count(answers[i].Tier, answers[i].Outcome)
-		if mode == On && answers[i].Outcome.isHit() && e.sampled() {
-			e.check(ctx, keys[i], loader)
+		if mode == On && answers[i].Outcome.isHit() {
+			e.sample(ctx, keys[i], loader)
 		}
 	}
 	if mode == Shadow {

@@ -30,7 +30,7 @@ type flight[K comparable, V, T any] struct {
 	ending  ending
 	// The caller who started the flight gets answer's value, and the others a clone of detached.
 	answer   answer[V]
-	detached V
+	detached *V
 }
 
 // ending says who gets a flight's answer.
@@ -53,7 +53,6 @@ type wait[K comparable, V, T any] struct {
 // dispatch answers the keys that need no load, and joins or starts a flight for each of the others.
 func (r *reader[K, V, T]) dispatch(keys []K, found []Found[V, T], answers []answer[V]) (waits []wait[K, V, T]) {
 	var j *job[K, V, T]
-	var started []*flight[K, V, T]
 	for i := range found {
 		seen, w := &found[i], wait[K, V, T]{index: i}
 		if !r.cached(seen, &answers[i]) {
@@ -71,11 +70,11 @@ func (r *reader[K, V, T]) dispatch(keys []K, found []Found[V, T], answers []answ
 			}
 		}
 		if r.missRate.note(w.started && seen.State == Missing); w.started {
-			started, seen.Lease = append(started, w.flight), Lease{}
+			j.started, seen.Lease = append(j.started, w.flight), Lease{}
 		}
 	}
-	if len(started) > 0 {
-		r.group.tasks.Go(func() { j.miss(started) })
+	if j != nil && len(j.started) > 0 {
+		r.group.tasks.Go(j.start)
 	}
 	if r.coordinator != nil {
 		r.coordinator.Release(found) // the leases that no flight took over
@@ -96,7 +95,7 @@ func (r *reader[K, V, T]) join(j *job[K, V, T], key K, seen *Found[V, T], w *wai
 	case seen.State == Stale && (f != nil || seen.Lease.State == LeaseTheirs):
 		return nil
 	case f == nil || r.unshared:
-	case f.ticket == nil && nested && f.queued: // it may be queued behind the very load that asks
+	case nested && f.queued: // it may be queued behind the very load that asks
 	case f.ticket == nil || r.store.MayShare(*f.ticket, seen.Ticket):
 		if int(f.waiters.Load()) >= r.cfg.MaxWaitersPerKey {
 			return ErrTooManyWaiters
@@ -135,17 +134,17 @@ func (r *reader[K, V, T]) newJob() *job[K, V, T] {
 	return j
 }
 
-// queue returns what a flight must wait for before it loads, or nil. With no
-// entry to compare, callers cannot tell whether a running load is too old for
-// them. They share the next one, which waits so that a key has one source call at a time.
-func (e *Executor[K, V, T]) queue(f *flight[K, V, T]) (turn <-chan struct{}) {
+// enqueue reports whether a flight must wait, once, for its key's previous flight. With no
+// entry to compare, callers cannot tell whether a running load is too old for them. They
+// share the next one, which waits so that a key has one source call at a time.
+func (e *Executor[K, V, T]) enqueue(f *flight[K, V, T]) bool {
 	if f.found.Version != "" {
-		return nil
+		return false
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	turn, f.previous, f.queued = f.previous, nil, f.previous != nil
-	return turn
+	f.queued = !f.queued && f.previous != nil && f.ticket == nil
+	return f.queued
 }
 
 // finish releases the flights' leases and wakes their callers.
@@ -164,18 +163,10 @@ func (e *Executor[K, V, T]) finish(flights []*flight[K, V, T]) {
 	e.mu.Unlock()
 	for _, f := range flights {
 		if f.joined && f.ending == shared && f.answer.err == nil {
-			f.detached = e.store.Detach(f.answer.Value)
+			f.detached = new(e.store.Detach(f.answer.Value))
 		}
 		close(f.done)
 	}
-}
-
-// abort fails flights that have no load in progress.
-func (e *Executor[K, V, T]) abort(flights []*flight[K, V, T], err error) {
-	for _, f := range flights {
-		f.answer, f.ending = answer[V]{err: err}, aborted
-	}
-	e.finish(flights)
 }
 
 // coordinate passes what the flights have found through a method of the coordinator.

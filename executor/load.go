@@ -4,29 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
-
-	"github.com/fencecache/fencecache/internal/lib/mono"
-	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
 // load is one call of the loader.
 type load[K comparable, V, T any] struct {
 	loadContext
 	job     *job[K, V, T]
-	timeout tasks.Deadline
-
+	once    sync.Once
 	flights []*flight[K, V, T]
 	fills   []Fill[V, T] // one for each flight
 	absent  error        // for the keys that the source does not have
 }
 
 // begin fixes who may share the load; see [Sharing].
-func (j *job[K, V, T]) begin(flights []*flight[K, V, T], held slots) *load[K, V, T] {
+func (j *job[K, V, T]) begin(flights []*flight[K, V, T]) *load[K, V, T] {
 	l := &load[K, V, T]{job: j, flights: flights, fills: make([]Fill[V, T], len(flights)), absent: j.notFound}
-	l.life, l.values, l.deadline = j.group.tasks.Context(), j.values, time.Now().Add(j.cfg.LoadTimeout)
-	l.typed, l.outer, l.within, l.held = l, j.outer, j.bulkheads(), held
-	l.holders.Store(1)
+	l.Context, l.values, l.deadline = j.group.tasks.Context(), j.values, time.Now().Add(j.cfg.LoadTimeout)
+	l.typed, l.keys, l.outer, l.within = l, len(flights), j.outer, j.bulkheads()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for i, f := range flights {
@@ -38,46 +34,45 @@ func (j *job[K, V, T]) begin(flights []*flight[K, V, T], held slots) *load[K, V,
 }
 
 // run calls the loader, and reports whether the fills are ready. If not, the flights are finished.
-func (l *load[K, V, T]) run() (ok bool) {
-	cfg, ctx := &l.job.cfg, context.Context(&l.loadContext)
-	l.job.loads.Set(&l.timeout, mono.Now().Add(cfg.LoadTimeout), l)
+//
+// A loader that outstays its context loses its flights then, so that others can
+// load the keys. It keeps its slots until it returns: it is still a call on the source.
+func (l *load[K, V, T]) run(held slots) (ok bool) {
+	cfg := &l.job.cfg
+	timed, cancel := context.WithDeadlineCause(&l.loadContext, l.deadline, ErrLoadTimeout)
+	stop, ctx := context.AfterFunc(timed, func() { l.end(context.Cause(timed)) }), timed
 	cfg.Counters.Loads.Add(1)
-	cfg.Counters.Loading.Add(1)
-	if cfg.Tracer != nil {
+	if cfg.Counters.Loading.Add(1); cfg.Tracer != nil {
 		ctx = cfg.Tracer.StartLoad(ctx, len(l.flights))
 	}
 	err := errLoaderExited
 	defer func() { // deferred, so that it also follows runtime.Goexit
-		if err != nil {
+		if stop(); err != nil {
 			cfg.Counters.LoadFailures.Add(1)
-			if overdue := l.overdue(); overdue != nil && !errors.Is(err, overdue) {
+			if overdue := context.Cause(timed); overdue != nil && !errors.Is(err, overdue) {
 				err = fmt.Errorf("%w: %w", overdue, err)
 			}
 		}
-		inTime := l.job.loads.Withdraw(&l.timeout)
-		l.end()
-		cfg.Counters.Loading.Add(-1)
-		l.letGo()
-		if cfg.Tracer != nil {
+		cancel()
+		if cfg.Counters.Loading.Add(-1); cfg.Tracer != nil {
 			cfg.Tracer.EndLoad(ctx, cfg.LoadTimeout-time.Until(l.deadline), err)
 		}
-		if ok = inTime && err == nil; ok {
-			for i := range l.fills {
-				l.fills[i].TTL, l.fills[i].Declined = max(l.ttlOf(i), 0), l.ttlOf(i) == declined
-			}
-		} else if inTime {
-			l.job.fail(l, err)
-		}
+		l.giveBack(held)
+		ok = l.end(err)
 	}()
 	err = l.callLoader(ctx)
 	return
 }
 
-// Expire takes the flights from a loader that outstays its deadline, so that
-// others can load the keys. It keeps its slots: it is still a call on the source.
-func (l *load[K, V, T]) Expire() {
-	l.end()
-	l.job.fail(l, l.overdue())
+// end makes the loader's choices final. Only its first use counts, and reports whether that was a success.
+func (l *load[K, V, T]) end(err error) (ok bool) {
+	l.once.Do(func() {
+		l.whileRunning(func() { l.ended = true })
+		if ok = err == nil; !ok {
+			l.job.fail(l, err)
+		}
+	})
+	return ok
 }
 
 func (l *load[K, V, T]) callLoader(ctx context.Context) (err error) {
@@ -134,9 +129,4 @@ func (l *load[K, V, T]) indexOfID(id string) (int, bool) {
 	return i, ok
 }
 
-func (l *load[K, V, T]) ticket(i int) (ticket T, ok bool) {
-	if i < len(l.fills) {
-		return l.fills[i].Ticket, true
-	}
-	return ticket, false
-}
+func (l *load[K, V, T]) ticket(i int) T { return l.fills[i].Ticket }

@@ -23,12 +23,15 @@ type job[K comparable, V, T any] struct {
 	*Executor[K, V, T]
 	values context.Context
 	// outer is the load whose loader is the caller, if any.
-	outer  *loadContext
-	loader Loader[K, V]
+	outer   *loadContext
+	loader  Loader[K, V]
+	started []*flight[K, V, T]
 	// leaseDeadline is when the job stops waiting for other processes.
 	leaseDeadline time.Time
 	lenders       lenders
 }
+
+func (j *job[K, V, T]) start() { j.miss(j.started) }
 
 // miss takes flights to their end. A flight that must wait for somebody comes
 // back here later, on another goroutine, so overlapping batches cannot deadlock.
@@ -49,14 +52,17 @@ func (j *job[K, V, T]) miss(flights []*flight[K, V, T]) {
 	// 4. Take a slot in the region's bulkhead and in the client's.
 	held, err := j.acquire()
 	if err != nil {
+		for _, f := range flights {
+			f.answer.err, f.ending = err, aborted
+		}
 		j.cfg.Counters.Refusals.Add(int64(len(flights)))
-		j.abort(flights, err)
+		j.finish(flights)
 		return
 	}
 
 	// 5. Call the loader.
-	l := j.begin(flights, held)
-	if !l.run() {
+	l := j.begin(flights)
+	if !l.run(held) {
 		return // it failed, and has finished its flights
 	}
 
@@ -73,9 +79,10 @@ func (j *job[K, V, T]) miss(flights []*flight[K, V, T]) {
 	}
 }
 
+// needsNoLoad finds a key that is cached by now, or a refresh that cannot have the lease.
 func (j *job[K, V, T]) needsNoLoad(f *flight[K, V, T]) bool {
-	found := &f.found
-	if found.Lease.State == LeaseTheirs && (found.State == Stale || found.State == Missing && f.refresh) || f.refresh && found.State == Unavailable {
+	found, theirs := &f.found, f.found.Lease.State == LeaseTheirs
+	if theirs && found.State == Stale || f.refresh && (theirs && found.State == Missing || found.State == Unavailable) {
 		f.ending = deferred
 		return true
 	}
@@ -103,18 +110,11 @@ func (j *job[K, V, T]) awaitLeases(flights []*flight[K, V, T]) []*flight[K, V, T
 
 // awaitTurns sets aside the flights that queue behind an earlier load of their key, and returns the others.
 func (j *job[K, V, T]) awaitTurns(flights []*flight[K, V, T]) []*flight[K, V, T] {
-	var turns []<-chan struct{}
-	queued, flights := partition(flights, func(f *flight[K, V, T]) bool {
-		turn := j.queue(f)
-		if turn != nil {
-			turns = append(turns, turn)
-		}
-		return turn != nil
-	})
-	if waitFor := turns; len(queued) > 0 {
+	queued, flights := partition(flights, j.enqueue)
+	if len(queued) > 0 {
 		j.group.tasks.Go(func() {
-			for _, turn := range waitFor {
-				<-turn
+			for _, f := range queued {
+				<-f.previous
 			}
 			j.miss(queued)
 		})
@@ -135,6 +135,9 @@ func (j *job[K, V, T]) splitOff(flights []*flight[K, V, T]) []*flight[K, V, T] {
 }
 
 func (j *job[K, V, T]) record(l *load[K, V, T]) {
+	for i := range l.fills {
+		l.fills[i].TTL, l.fills[i].Declined = max(l.ttlOf(i), 0), l.ttlOf(i) == declined
+	}
 	recorded := j.store.Record(l.fills)
 	for i, f := range l.flights {
 		fill, r, a := &l.fills[i], &recorded[i], &f.answer
@@ -169,7 +172,7 @@ func (j *job[K, V, T]) fail(l *load[K, V, T], err error) {
 		if f.answer = (answer[V]{err: err}); l.ttlOf(i) == declined {
 			f.ending = private
 		}
-		if f.found.State == Stale && (drop || servesStale && l.life.Err() == nil) {
+		if f.found.State == Stale && (drop || servesStale && l.Err() == nil) {
 			fills = append(fills, Fill[V, T]{Ticket: f.found.Ticket, Absent: drop, Declined: drop, Failed: !drop})
 		}
 	}

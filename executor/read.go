@@ -1,14 +1,10 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
 	"time"
-
-	"github.com/fencecache/fencecache/internal/lib/mono"
-	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
 // reader is one caller.
@@ -21,7 +17,7 @@ type reader[K comparable, V, T any] struct {
 	// unshared makes the caller run its own loader, after a result that was not for sharing.
 	unshared bool
 
-	timeout *waitTimer
+	timeout *time.Timer
 	gaveUp  error
 }
 
@@ -29,13 +25,6 @@ type answer[V any] struct {
 	Result[V]
 	err error
 }
-
-type waitTimer struct {
-	tasks.Deadline
-	expired chan struct{}
-}
-
-func (t *waitTimer) Expire() { close(t.expired) }
 
 // read looks the keys up, and waits for a flight for each that needs a load. A
 // key is read again if its flight ends with a result that this caller may not have.
@@ -60,7 +49,9 @@ func (r *reader[K, V, T]) read(keys []K, found []Found[V, T], answers []answer[V
 		}
 	}
 	if r.timeout != nil {
-		r.waits.Withdraw(&r.timeout.Deadline)
+		r.timeout.Stop()
+		r.timers.Put(r.timeout)
+		r.timeout = nil
 	}
 }
 
@@ -140,7 +131,7 @@ func (r *reader[K, V, T]) collect(w wait[K, V, T], found *Found[V, T], a *answer
 		*a = r.fallBack(found, &f.found.Ticket, f.answer.err)
 	default:
 		if *a = f.answer; !w.started && a.err == nil {
-			a.Value = r.store.Clone(f.detached)
+			a.Value = r.store.Clone(*f.detached)
 		}
 		if found.State == Stale && a.Outcome == OutcomeLoaded {
 			a.Outcome = OutcomeRefreshed
@@ -159,16 +150,16 @@ func (r *reader[K, V, T]) await(f *flight[K, V, T]) error {
 			f.job.lenders.add(outer)
 		}
 		if r.timeout == nil {
-			r.timeout = &waitTimer{expired: make(chan struct{})}
-			r.waits.Set(&r.timeout.Deadline, mono.Now().Add(r.cfg.WaitTimeout), r.timeout)
+			r.timeout = r.timers.Get().(*time.Timer)
+			r.timeout.Reset(r.cfg.WaitTimeout)
 		}
 		select {
 		case <-f.done:
 			return nil
 		case <-r.ctx.Done():
 			r.gaveUp = r.ctx.Err()
-		case <-r.timeout.expired:
-			r.gaveUp = cmp.Or(context.Cause(r.group.tasks.Context()), ErrWaitTimeout)
+		case <-r.timeout.C:
+			r.gaveUp = ErrWaitTimeout
 		}
 	}
 	select {

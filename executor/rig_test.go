@@ -118,10 +118,10 @@ func (r read) fails(err error) {
 	require.ErrorIs(r.t, r.ended().err, err)
 }
 
-// stale leaves the value of load 1 stale.
-func (r *rig) stale(key string) {
+// stale leaves the value of load 1 stale, under the key "k".
+func (r *rig) stale() {
 	r.t.Helper()
-	first := r.read(key)
+	first := r.read("k")
 	r.next().end(nil)
 	first.gives(1, executor.OutcomeLoaded)
 	time.Sleep(softTTL)

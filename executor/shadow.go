@@ -10,13 +10,9 @@ import (
 // maxShadowChecks bounds the load that a region's checks put on the source. Further samples are skipped.
 const maxShadowChecks = 8
 
-func (e *Executor[K, V, T]) sampled() bool {
-	return e.cfg.ShadowRate > 0 && rand.Float64() < e.cfg.ShadowRate
-}
-
-// check compares a sampled key's entry with the source.
-func (e *Executor[K, V, T]) check(ctx context.Context, key K, loader Loader[K, V]) {
-	if e.confirm(ctx, key, loader) {
+// sample compares a share of the hits with the source.
+func (e *Executor[K, V, T]) sample(ctx context.Context, key K, loader Loader[K, V]) {
+	if e.cfg.ShadowRate > 0 && rand.Float64() < e.cfg.ShadowRate && e.confirm(ctx, key, loader) {
 		e.cfg.Counters.ShadowChecks.Add(1)
 	}
 }

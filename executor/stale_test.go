@@ -13,7 +13,7 @@ import (
 
 func TestOneCallerRefreshesAndTheOthersDoNotWait(t *testing.T) {
 	bubble(t, executor.RegionConfig{}, func(_ *testing.T, r *rig) {
-		r.stale("k")
+		r.stale()
 		refresher := r.read("k")
 		r.read("k").gives(1, executor.OutcomeRefreshDeferred)
 		r.next().end(nil)
@@ -23,7 +23,7 @@ func TestOneCallerRefreshesAndTheOthersDoNotWait(t *testing.T) {
 
 func TestATransientFailureGivesTheStaleValueAndPausesRefreshes(t *testing.T) {
 	bubble(t, executor.RegionConfig{}, func(_ *testing.T, r *rig) {
-		r.stale("k")
+		r.stale()
 		refresher := r.read("k")
 		r.next().end(errSource)
 		refresher.gives(1, executor.OutcomeStaleFallback)
@@ -40,7 +40,7 @@ func TestAPermanentFailureDropsTheStaleValue(t *testing.T) {
 	for _, failure := range []error{executor.Permanent(errSource), fmt.Errorf("scan: %w", sql.ErrNoRows)} {
 		for _, background := range []bool{false, true} {
 			bubble(t, executor.RegionConfig{BackgroundRefresh: background}, func(_ *testing.T, r *rig) {
-				r.stale("k")
+				r.stale()
 				refresher := r.read("k")
 				if r.next().end(failure); background {
 					refresher.gives(1, executor.OutcomeRefreshDeferred)
@@ -57,7 +57,7 @@ func TestAPermanentFailureDropsTheStaleValue(t *testing.T) {
 
 func TestAStaleValueThatExpiresDuringItsRefreshIsNoFallback(t *testing.T) {
 	bubble(t, executor.RegionConfig{LoadTimeout: 2 * hardTTL}, func(_ *testing.T, r *rig) {
-		r.stale("k")
+		r.stale()
 		refresher := r.read("k")
 		time.Sleep(hardTTL - softTTL)
 		r.next().end(errSource)

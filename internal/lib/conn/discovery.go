@@ -118,7 +118,7 @@ func (d *discovery) ask(addr string) (s *socket, a answer, err error) {
 		option.ClientNoEvict, option.ClientNoTouch = false, false
 	}
 	if s = d.sockets[addr]; s == nil {
-		if s, err = p.dialSocket(p.group.Context(), addr, option); err != nil {
+		if s, err = dialSocket(p.group.Context(), addr, option); err != nil {
 			return nil, a, fmt.Errorf("%s: %w", addr, err)
 		}
 	}

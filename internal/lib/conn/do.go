@@ -74,15 +74,11 @@ func (p *Pool) dispatch(ctx context.Context, ops []*Op) error {
 			c.finishOne()
 		}
 	}
-	if ctx.Done() == nil {
-		<-c.done
-	} else {
-		select {
-		case <-c.done:
-		case <-ctx.Done():
-			c.abandoned.Store(true)
-			return ctx.Err()
-		}
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		c.abandoned.Store(true)
+		return ctx.Err()
 	}
 	waiters.Put(c)
 	return nil

@@ -74,7 +74,7 @@ func (c *lane) open(pipelined, tracking bool) (err error) {
 	if tracking {
 		option.OnInvalidations = c.pushed
 	}
-	if c.socket, err = c.link.node.pool.dialSocket(c.link.ctx, c.link.node.addr, option); err != nil {
+	if c.socket, err = dialSocket(c.link.ctx, c.link.node.addr, option); err != nil {
 		return err
 	}
 	if tracking {

@@ -54,9 +54,9 @@ func merge(ops []*Op, bySlot bool, groups []merged) []merged {
 		if !found {
 			g, found = open[key]
 		}
-		if op.route.alone || !found || len(groups[g].ops) == maxMergedOps || groups[g].keys+len(op.Keys) > maxMergedKeys {
+		if op.route.unmerged || !found || len(groups[g].ops) == maxMergedOps || groups[g].keys+len(op.Keys) > maxMergedKeys {
 			groups = append(groups, merged{ops: ops[i : i+1 : i+1], keys: len(op.Keys)})
-			if !op.route.alone {
+			if !op.route.unmerged {
 				last, lastKey = len(groups)-1, key
 				open[key] = last
 			}

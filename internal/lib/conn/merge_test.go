@@ -19,7 +19,7 @@ func TestMergeSendsEachOpOnceAmongItsLikeAndWithinBounds(t *testing.T) {
 		for i := range ops {
 			ops[i] = &Op{
 				Command: []*Command{Get, Delete}[random.IntN(2)], Keys: make([]string, 1+random.IntN(mostKeys)),
-				Shard: keys.Shard(random.IntN(3)), Track: random.IntN(8) == 0, route: route{alone: random.IntN(50) == 0},
+				Shard: keys.Shard(random.IntN(3)), Track: random.IntN(8) == 0, route: route{unmerged: random.IntN(50) == 0},
 			}
 		}
 		given, sent := slices.Clone(ops), map[*Op]int{}
@@ -29,7 +29,7 @@ func TestMergeSendsEachOpOnceAmongItsLikeAndWithinBounds(t *testing.T) {
 				sent[op]++
 				count += len(op.Keys)
 				alike := op.Command == first.Command && op.Track == first.Track && (!bySlot || op.Shard == first.Shard)
-				require.True(t, alike && (!op.route.alone || len(g.ops) == 1) && sent[op] == 1, "seed %d", seed)
+				require.True(t, alike && (!op.route.unmerged || len(g.ops) == 1) && sent[op] == 1, "seed %d", seed)
 			}
 			require.Equal(t, count, g.keys)
 			require.LessOrEqual(t, count, maxMergedKeys)

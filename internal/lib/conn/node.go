@@ -45,13 +45,13 @@ type node struct {
 
 // nodeState is up (link), down (err), or else connecting.
 type nodeState struct {
-	link    *link
-	err     error
-	settled chan struct{} // closed when connecting ends
-	since   mono.Time
+	link      *link
+	err       error
+	connected chan struct{} // closed when connecting ends, well or not
+	since     mono.Time
 }
 
-func connecting() *nodeState { return &nodeState{settled: make(chan struct{}), since: mono.Now()} }
+func connecting() *nodeState { return &nodeState{connected: make(chan struct{}), since: mono.Now()} }
 
 func (p *Pool) newNode(addr string, probeKeys []string) *node {
 	n := &node{pool: p, addr: addr}
@@ -133,8 +133,8 @@ func (n *node) reportDown(cause error) {
 
 func (n *node) setState(next *nodeState) *nodeState {
 	old := n.state.Swap(next)
-	if old.settled != nil {
-		close(old.settled)
+	if old.connected != nil {
+		close(old.connected)
 	}
 	return old
 }
@@ -151,11 +151,11 @@ func (n *node) current() *nodeState {
 // awaitLink waits for a connection attempt until it is one command timeout old.
 func (n *node) awaitLink() (*link, error) {
 	state := n.current()
-	if state.settled != nil {
-		tasks.Pause(n.ctx, state.since.Add(n.pool.timeout).Sub(mono.Now()), state.settled)
+	if state.connected != nil {
+		tasks.Pause(n.ctx, state.since.Add(n.pool.timeout).Sub(mono.Now()), state.connected)
 		state = n.current()
 	}
-	if state.settled != nil {
+	if state.connected != nil {
 		state = n.down(cmp.Or(context.Cause(n.ctx), ErrTimeout))
 	}
 	return state.link, state.err

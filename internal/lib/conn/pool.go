@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -79,7 +80,7 @@ func Open(ctx context.Context, cfg Config) (*Pool, error) {
 	return p, nil
 }
 
-func (p *Pool) firstContact(ctx context.Context) error {
+func (p *Pool) firstContact(ctx context.Context) (refusal error) {
 	first := make(chan error, 1)
 	p.group.Go(func() { (&discovery{pool: p}).run(first) })
 	select {
@@ -92,14 +93,9 @@ func (p *Pool) firstContact(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	var refusal error
 	for _, n := range p.allNodes() {
-		if settled := n.state.Load().settled; settled != nil {
-			select {
-			case <-settled:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+		if connected := n.state.Load().connected; connected != nil && !tasks.Pause(ctx, math.MaxInt64, connected) {
+			return ctx.Err()
 		}
 		if err := n.state.Load().err; misconfigured(err) {
 			refusal = err
@@ -164,14 +160,11 @@ func (p *Pool) Addr(shard keys.Shard) string {
 	return p.addresses[shard]
 }
 
-// NodeStatus describes one primary.
+// NodeStatus is explained by adapter.NodeStatus.
 type NodeStatus struct {
-	// Addr is its host and port.
-	Addr string
-	// Up is false while its breaker is open; Err then says why.
-	Up  bool
-	Err error
-	// Tracking is whether it sends the pushes that make local copies renewable.
+	Addr     string
+	Up       bool
+	Err      error
 	Tracking bool
 }
 

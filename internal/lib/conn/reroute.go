@@ -10,10 +10,10 @@ import (
 
 // route is the way by which an op reaches Redis.
 type route struct {
-	node   *node
-	link   *link // nil if the op was never sent, or the node is connecting
-	alone  bool  // not merged with other ops
-	asking bool  // to a node that is importing the op's slot
+	node     *node
+	link     *link // nil if the op was never sent, or the node is connecting
+	unmerged bool  // as a command of its own
+	asking   bool  // to a node that is importing the op's slot
 }
 
 // reroute decides on a failed op by one rule: it is sent again if it now has
@@ -44,10 +44,10 @@ func (p *Pool) learn(op *Op) {
 	case kind == "" || op.route.link == nil || outOfService(op.Err):
 	case kind == "MOVED" && p.cluster.Load():
 		p.moved(op)
-	case kind == "ASK" && op.Command.OneKey && op.route.alone:
+	case kind == "ASK" && op.Command.OneKey && op.route.unmerged:
 		op.route.node, op.route.asking = p.nodeAt(p.redirectTarget(op)), true
 	case op.Command.OneKey: // merged keys fail together while their slot migrates
-		op.route.alone = true
+		op.route.unmerged = true
 	}
 }
 

@@ -3,6 +3,7 @@ package conn
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/fencecache/fencecache/internal/lib/keys"
 )
@@ -16,11 +17,7 @@ var (
 type addresses [keys.Shards]string
 
 func everywhere(addr string) *addresses {
-	var all addresses
-	for shard := range all {
-		all[shard] = addr
-	}
-	return &all
+	return (*addresses)(slices.Repeat([]string{addr}, keys.Shards))
 }
 
 // routes is never changed once it is published.

@@ -12,7 +12,7 @@ const scanCount = 500
 
 // Visit gives fn a connection of its own to one primary, for slow work such as a scan.
 func (p *Pool) Visit(ctx context.Context, addr string, fn func(rueidis.Client) error) error {
-	s, err := p.dialSocket(ctx, addr, p.plainOption())
+	s, err := dialSocket(ctx, addr, p.plainOption())
 	if err != nil {
 		return fmt.Errorf("connecting to %s: %w", addr, p.redact(err))
 	}

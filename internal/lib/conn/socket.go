@@ -1,6 +1,7 @@
 package conn
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,7 +12,6 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/fencecache/fencecache/internal/lib/mono"
-	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
 const (
@@ -20,6 +20,9 @@ const (
 
 	// A reply that keeps arriving at this many bytes per timeout is large, not late.
 	progressBytes = 1 << 20
+	// A timer that fires timeout/lateTimer late means that this process was paused or starved.
+	// The reply may be waiting in the socket, so Redis gets timeout/afterPause more.
+	lateTimer, afterPause = 20, 4
 	// The time allowed for each byte of a large request.
 	timePerByte = 20 * time.Nanosecond
 )
@@ -29,11 +32,10 @@ var errConnectionLost = errors.New("the connection to Redis was closed")
 // socket is a rueidis client on exactly one connection. It never reconnects,
 // so all its replies and pushes are in one order.
 type socket struct {
-	client    rueidis.Client
-	raw       *countingConn
-	deadlines *tasks.Deadlines
-	expired   atomic.Bool
-	release   func() bool
+	client  rueidis.Client
+	raw     *countingConn
+	expired atomic.Bool
+	release func() bool
 }
 
 type countingConn struct {
@@ -48,12 +50,12 @@ func (c *countingConn) Read(p []byte) (int, error) {
 }
 
 // dialSocket connects and authenticates. The socket is cut when ctx ends.
-func (p *Pool) dialSocket(ctx context.Context, addr string, option rueidis.ClientOption) (*socket, error) {
+func dialSocket(ctx context.Context, addr string, option rueidis.ClientOption) (*socket, error) {
 	raw, err := dial(ctx, addr, &option)
 	if err != nil {
 		return nil, err
 	}
-	s := &socket{raw: &countingConn{Conn: raw}, deadlines: tasks.NewDeadlines(p.group)}
+	s := &socket{raw: &countingConn{Conn: raw}}
 	s.release = context.AfterFunc(ctx, s.cut)
 
 	var used atomic.Bool
@@ -71,12 +73,7 @@ func (p *Pool) dialSocket(ctx context.Context, addr string, option rueidis.Clien
 	// No pings and no deadlines: send keeps the time.
 	option.Dialer.KeepAlive, option.ConnWriteTimeout = -1, -1
 	option.RingScaleEachConn = ringScale
-	if option.ReadBufferEachConn == 0 {
-		option.ReadBufferEachConn = bufferBytes
-	}
-	if option.WriteBufferEachConn == 0 {
-		option.WriteBufferEachConn = bufferBytes
-	}
+	option.ReadBufferEachConn, option.WriteBufferEachConn = cmp.Or(option.ReadBufferEachConn, bufferBytes), cmp.Or(option.WriteBufferEachConn, bufferBytes)
 
 	if s.client, err = rueidis.NewClient(option); err != nil {
 		s.close()
@@ -104,12 +101,13 @@ func dial(ctx context.Context, addr string, option *rueidis.ClientOption) (net.C
 // the replies are late. That is the one way to end a call that rueidis always
 // honours, and it leaves no abandoned command queued.
 func (s *socket) send(timeout time.Duration, size int, commands ...rueidis.Completed) []rueidis.RedisResult {
-	w := &watchdog{socket: s, timeout: timeout, read: s.raw.read.Load()}
-	w.due = mono.Now().Add(timeout + time.Duration(size)*timePerByte)
-	s.deadlines.Set(&w.Deadline, w.due, w)
+	var done atomic.Bool
+	patience, read := timeout+time.Duration(size)*timePerByte, s.raw.read.Load()
+	due := mono.Now().Add(patience)
+	watchdog := time.AfterFunc(patience, func() { s.expire(&done, timeout, due, read) })
 	results := s.client.DoMulti(context.Background(), commands...)
-	w.done.Store(true)
-	s.deadlines.Withdraw(&w.Deadline)
+	done.Store(true)
+	watchdog.Stop()
 	if s.expired.Load() {
 		for i := range results {
 			if results[i].NonRedisError() != nil {
@@ -120,35 +118,22 @@ func (s *socket) send(timeout time.Duration, size int, commands ...rueidis.Compl
 	return results
 }
 
-type watchdog struct {
-	tasks.Deadline
-	socket  *socket
-	timeout time.Duration
-	read    int64
-	due     mono.Time // zero once the first check has run
-	done    atomic.Bool
-}
-
-// Expire cuts the connection, unless the reply has come or deserves more time.
-func (w *watchdog) Expire() {
-	if w.done.Load() {
-		return
+// expire cuts the connection, unless the replies have come or deserve more time.
+func (s *socket) expire(done *atomic.Bool, timeout time.Duration, due mono.Time, read int64) {
+	more := time.Duration(0)
+	if now := s.raw.read.Load(); now-read >= progressBytes {
+		more, read = timeout, now
+	} else if due != 0 && mono.Now().Sub(due) > timeout/lateTimer {
+		more = timeout / afterPause
 	}
-	// A timer that fires late means that this process was paused or starved.
-	// The reply may be waiting in the socket, so Redis is not blamed yet.
-	late := w.due != 0 && mono.Now().Sub(w.due) > w.timeout/20
-	w.due = 0
-	if read := w.socket.raw.read.Load(); read-w.read >= progressBytes {
-		w.read = read
-		w.socket.deadlines.Set(&w.Deadline, mono.Now().Add(w.timeout), w)
-		return
+	switch {
+	case done.Load():
+	case more > 0:
+		time.AfterFunc(more, func() { s.expire(done, timeout, 0, read) })
+	default:
+		s.expired.Store(true)
+		s.cut()
 	}
-	if late {
-		w.socket.deadlines.Set(&w.Deadline, mono.Now().Add(w.timeout/4), w)
-		return
-	}
-	w.socket.expired.Store(true)
-	w.socket.cut()
 }
 
 // cut fails every call in progress.

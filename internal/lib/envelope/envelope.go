@@ -99,7 +99,7 @@ func (e *Envelope) Floor(now Millis) Revision {
 // Parse fills e from raw.
 func (e *Envelope) Parse(raw string) error {
 	s := scanner{rest: raw}
-	if schema := s.until('|'); schema != "1" {
+	if schema := s.word('|', false); schema != "1" {
 		if !s.bad && schema != "" && schema[0] != '0' && len(schema) <= maxSchemaDigits && strings.Trim(schema, "0123456789") == "" {
 			return ErrNewerSchema
 		}
@@ -108,7 +108,7 @@ func (e *Envelope) Parse(raw string) error {
 	e.Revision = s.revision('|')
 	e.Generation = s.word('|', true)
 	e.Soft, e.Hard = s.time('|', true), s.time('|', true)
-	kind := s.until('|')
+	kind := s.word('|', false)
 	s.word(',', true)
 	e.Since, e.Keep = s.time(',', false), s.time(',', false)
 	e.Token = raw[:len(raw)-len(s.rest)]
@@ -145,42 +145,38 @@ type scanner struct {
 	bad  bool
 }
 
-func (s *scanner) until(end byte) string {
-	i := strings.IndexByte(s.rest, end)
-	if i < 0 {
+// field takes the first n bytes, which must be followed by end.
+func (s *scanner) field(n int, end byte, required bool) (field string) {
+	if n == len(s.rest) || s.rest[n] != end || required && n == 0 {
 		s.bad = true
 		return ""
 	}
-	field := s.rest[:i]
-	s.rest = s.rest[i+1:]
+	field, s.rest = s.rest[:n], s.rest[n+1:]
 	return field
 }
 
 func (s *scanner) word(end byte, required bool) string {
-	field := s.until(end)
-	s.bad = s.bad || required && field == ""
-	for _, c := range []byte(field) {
-		if c|0x20-'a' > 'z'-'a' && c-'0' > 9 && c != '-' && c != '_' {
-			s.bad = true
-		}
+	n := 0
+	for rest := s.rest; n < len(rest) && inWord(rest[n]); {
+		n++
 	}
-	return field
+	return s.field(n, end, required)
 }
 
-func (s *scanner) time(end byte, required bool) Millis {
-	field := s.until(end)
-	s.bad = s.bad || required && field == "" || len(field) > maxTimeDigits
-	var t Millis
-	for _, c := range []byte(field) {
-		s.bad = s.bad || c-'0' > 9
-		t = t*10 + Millis(c-'0')
+func inWord(c byte) bool { return c|0x20-'a' <= 'z'-'a' || c-'0' <= 9 || c == '-' || c == '_' }
+
+func (s *scanner) time(end byte, required bool) (t Millis) {
+	n := 0
+	for rest := s.rest; n < min(len(rest), maxTimeDigits) && rest[n]-'0' <= 9; n++ {
+		t = t*10 + Millis(rest[n]-'0')
 	}
+	s.field(n, end, required)
 	return t
 }
 
 // revision accepts only the canonical form, because Lua compares revisions as text.
 func (s *scanner) revision(end byte) Revision {
-	field := s.until(end)
+	field := s.word(end, false)
 	if field == "" {
 		return Revision{}
 	}

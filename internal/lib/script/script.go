@@ -35,7 +35,7 @@ func command(name string, traits conn.Traits) *conn.Command {
 func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
 // Policy is how a region observes its entries. Ops with the same one are merged.
-type Policy struct{ args []string }
+type Policy = []string
 
 // NewPolicy takes how long an observation must last, the hard TTL, and the term of a lease or zero.
 func NewPolicy(hold, ttl, lease time.Duration, reloadBroken bool) *Policy {
@@ -43,12 +43,12 @@ func NewPolicy(hold, ttl, lease time.Duration, reloadBroken bool) *Policy {
 	if reloadBroken {
 		reload = "1"
 	}
-	return &Policy{args: []string{millis(hold), millis(max(hold, ttl)), millis(lease), reload}}
+	return &Policy{millis(hold), millis(max(hold, ttl)), millis(lease), reload}
 }
 
 // Observe replies with the entry.
 func Observe(names []string, shard keys.Shard, policy *Policy, attempt, unusable string) conn.Op {
-	return conn.Op{Command: observe, Keys: names, Shard: shard, Shared: &policy.args, Args: []string{attempt, unusable}}
+	return conn.Op{Command: observe, Keys: names, Shard: shard, Shared: policy, Args: []string{attempt, unusable}}
 }
 
 // Holder is the attempt of an Observe, which holds the lease if it got it.

@@ -7,6 +7,7 @@ import (
 	"time"
 )
 
+// maxIdle bounds the goroutines that linger, and so the memory of their stacks.
 const maxIdle = 128
 
 // Group is a set of goroutines that stop together. Unlike a sync.WaitGroup,
@@ -40,7 +41,7 @@ func (g *Group) Go(fn func()) {
 }
 
 // serve lingers for more work, because growing a new goroutine's stack costs
-// more than most of the work does.
+// more than most of the work does; see BenchmarkGo.
 func (g *Group) serve(fn func()) {
 	defer g.running.Add(-1)
 	for ; fn != nil; fn = g.next() {

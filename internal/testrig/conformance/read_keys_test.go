@@ -98,10 +98,10 @@ func TestASharedValueKeepsNoStringOfTheFirstCaller(t *testing.T) {
 		r := region(t, e.pod(), "user", fencecache.RegionConfig[int, string]{MaxWaitersPerKey: 2})
 		var buffer requestBuffer
 		name, running, resume := buffer.param("alice"), make(chan struct{}), make(chan struct{})
-		load := func(context.Context, int) (string, error) {
+		load := func(ctx context.Context, _ int) (string, error) {
 			close(running)
 			<-resume
-			return name, nil
+			return name, ctx.Err()
 		}
 		got := make(chan string, 3)
 		read := func() {
