@@ -110,11 +110,7 @@ func (c *Client) stop(ctx context.Context) error {
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		var loads sync.WaitGroup
-		loads.Go(func() { c.executors.Stop(ctx, ErrClosed) })
-		c.backend.Drain(ctx)
-		loads.Wait()
-		c.backend.Drain(ctx) // whatever failed meanwhile
+		c.backend.Drain(ctx, func() { c.executors.Stop(ctx, ErrClosed) })
 	}()
 	select {
 	case <-drained:

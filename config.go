@@ -68,7 +68,10 @@ type Config struct {
 }
 
 // Identity is a secret and a key version. A field left unset is the Config's own.
-type Identity = adapter.Identity
+type Identity struct {
+	Secret     []byte
+	KeyVersion int
+}
 
 // Mode says how far reads rely on the cache. Invalidations go ahead in every
 // mode. It reads and writes itself as text, for flags and config files.
@@ -87,7 +90,7 @@ const (
 
 func (c *Config) backend(in *instruments) adapter.Config {
 	return adapter.Config{
-		URL: c.URL, Namespace: c.Namespace, Secret: c.Secret, KeyVersion: c.KeyVersion, AlsoInvalidate: c.AlsoInvalidate,
+		URL: c.URL, Namespace: c.Namespace, Secret: c.Secret, KeyVersion: c.KeyVersion, AlsoInvalidate: (*adapter.Identity)(c.AlsoInvalidate),
 		CommandTimeout: c.CommandTimeout, FloorTTL: c.FloorTTL, MaxPendingInvalidations: c.MaxPendingInvalidations,
 		SteadyRenewal: c.SteadyRenewal, Rueidis: c.Rueidis, Logger: c.Logger, Trace: in.startInvalidation,
 	}

@@ -15,6 +15,7 @@ package adapter
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -86,9 +87,17 @@ func (b *Backend) Nodes() (nodes []NodeStatus) {
 func (b *Backend) Pending() int { return int(b.backlog.size.Load()) }
 
 // Drain waits for the invalidations begun so far, and retries the pending ones,
-// until none is left or ctx ends.
-func (b *Backend) Drain(ctx context.Context) {
+// until none is left or ctx ends. Meanwhile it runs stopLoads, and waits for that too.
+func (b *Backend) Drain(ctx context.Context, stopLoads func()) {
 	b.draining.Store(true)
+	var loads sync.WaitGroup
+	loads.Go(stopLoads)
+	b.drain(ctx)
+	loads.Wait()
+	b.drain(ctx) // whatever failed meanwhile
+}
+
+func (b *Backend) drain(ctx context.Context) {
 	retried := false
 	for {
 		retried = retried || b.Pending() > 0

@@ -6,6 +6,7 @@ import (
 	"github.com/fencecache/fencecache/coordination"
 	"github.com/fencecache/fencecache/executor"
 	"github.com/fencecache/fencecache/internal/lib/conn"
+	"github.com/fencecache/fencecache/internal/lib/envelope"
 	"github.com/fencecache/fencecache/internal/lib/nonce"
 	"github.com/fencecache/fencecache/internal/lib/script"
 )
@@ -39,20 +40,13 @@ func (s *Store[K, V]) observe(found []executor.Found[V, Ticket], policy *script.
 	}
 }
 
-// afterClaim returns the op that an entry needs next, which has no command if there is none.
+// afterClaim returns the claim to repeat, or else an op with no command. It waives a lease that stays free.
 func (s *Store[K, V]) afterClaim(f *executor.Found[V, Ticket], op *conn.Op, policy *script.Policy, mayRepeat bool) (next conn.Op) {
 	unclaimed := f.NeedsLoad() && f.Lease.State == executor.LeaseFree
 	switch {
-	case op.Command == nil:
-	case op.Command == conn.Get:
-		if f.NeedsLoad() {
-			s.unavailable(f, nil)
-		}
+	case op.Command == nil || conn.Refused(op.Err):
 	case mayRepeat && (op.Err != nil && op.Uncertain || unclaimed && policy != s.observing):
 		return claim(f, policy, script.Holder(op))
-	case s.refused(op):
-		// A full server refuses a claim, but a plain read still shows values and floors.
-		return get(&f.Ticket, false)
 	case unclaimed:
 		f.Lease.State = executor.LeaseWaived
 	}
@@ -81,7 +75,12 @@ func (s *Store[K, V]) Renew(tickets []Ticket) {
 func (s *Store[K, V]) Release(found []executor.Found[V, Ticket]) {
 	var ops []*conn.Op
 	for i := range found {
-		if t := &found[i].Ticket; found[i].Lease.State == executor.LeaseOurs && !t.replaced {
+		switch t := &found[i].Ticket; {
+		case found[i].Lease.State != executor.LeaseOurs || t.replaced:
+		case t.detail == Absent && s.backend.draining.Load():
+			// Waiters take a released placeholder for a failure, and all load. After a shutdown, one of them should.
+			ops = append(ops, new(script.Invalidate(t.names[0], t.shard, envelope.Revision{}, 0)))
+		default:
 			ops = append(ops, new(script.Release(t.names[0], t.shard, t.token, t.entry().Owner, 0)))
 		}
 	}

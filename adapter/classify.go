@@ -15,7 +15,9 @@ import (
 // classify replaces f with what the reply to a read or a claim shows.
 func (s *Store[K, V]) classify(f *executor.Found[V, Ticket], op *conn.Op) {
 	if op.Err != nil {
-		if s.unavailable(f, op.Err); s.refused(op) {
+		floor := f.Ticket.floor // which a load without Redis still heeds
+		s.reset(f)
+		if f.Err, f.Ticket.floor = op.Err, floor; s.refused(op) {
 			s.log.Entry("fencecache: Redis refused a lookup; the key goes to the source", f.ID, slog.Any("error", op.Err))
 		}
 		return
@@ -28,13 +30,6 @@ func (s *Store[K, V]) classify(f *executor.Found[V, Ticket], op *conn.Op) {
 // reset forgets what was found, but not where.
 func (s *Store[K, V]) reset(f *executor.Found[V, Ticket]) {
 	*f = executor.Found[V, Ticket]{ID: f.ID, Ticket: Ticket{address: f.Ticket.address, lagging: s.cfg.SourceLag > 0}}
-}
-
-// unavailable keeps the floor that was known, so that a load without Redis still heeds it.
-func (s *Store[K, V]) unavailable(f *executor.Found[V, Ticket], err error) {
-	floor := f.Ticket.floor
-	s.reset(f)
-	f.Err, f.Ticket.floor = err, floor
 }
 
 // refused reports whether a server that is in service turned the op down.
@@ -76,7 +71,7 @@ func (s *Store[K, V]) judge(f *executor.Found[V, Ticket], op *conn.Op) (executor
 		f.Lease = executor.Lease{State: executor.LeaseWaived}
 		return executor.Missing, Uncacheable
 	case envelope.NotFound:
-		return executor.Absent, noDetail
+		return executor.NotFound, noDetail
 	case envelope.Stale:
 		f.Expires = op.Local(entry.Hard).Std()
 		return s.open(f, entry.Body, executor.Stale, Stale)

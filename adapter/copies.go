@@ -64,7 +64,7 @@ func (s *Store[K, V]) lookupLocal(ctx context.Context, keys []K, found []executo
 func (s *Store[K, V]) useCopy(f *executor.Found[V, Ticket], c *near.Copy[V]) {
 	s.reset(f)
 	outcome := executor.Outcome(c.Outcome)
-	if f.Tier, f.State = executor.TierLocal, executor.Absent; outcome == executor.OutcomeNegativeHit {
+	if f.Tier, f.State = executor.TierLocal, executor.NotFound; outcome == executor.OutcomeNegativeHit {
 		return
 	}
 	if f.State, f.Value = executor.Fresh, s.Clone(c.Value); outcome != executor.OutcomeHit {
@@ -79,7 +79,7 @@ func (s *Store[K, V]) keepCopy(key K, f *executor.Found[V, Ticket], op *conn.Op,
 	entry := f.Ticket.entry()
 	until, outcome := entry.Soft, executor.OutcomeHit
 	switch {
-	case f.State == executor.Absent:
+	case f.State == executor.NotFound:
 		until, outcome = entry.Hard, executor.OutcomeNegativeHit
 	case f.State == executor.Stale && f.Lease.State == executor.LeaseTheirs:
 		until, outcome = entry.Leased, f.Lease.StaleOutcome()
@@ -92,7 +92,7 @@ func (s *Store[K, V]) keepCopy(key K, f *executor.Found[V, Ticket], op *conn.Op,
 	}
 	if s.adopter != nil {
 		c.Value = s.Detach(f.Value) // an adopted value keeps its whole reply alive, which the near cache would not weigh
-	} else if f.State != executor.Absent {
+	} else if f.State != executor.NotFound {
 		c.Value = s.Clone(f.Value)
 	}
 	s.near.Put(s.DetachKey(key), c)

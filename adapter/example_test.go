@@ -24,7 +24,7 @@ func openPrices() (prices *adapter.Store[int64, int], backend *adapter.Backend, 
 		URL: "redis://" + redis.Addr(), Namespace: "dev:shop", Secret: []byte("16 bytes or more, the same on every pod"),
 	}))
 	return must(adapter.NewStore(backend, "price", adapter.RegionConfig[int64, int]{})), backend, func() {
-		backend.Drain(context.Background())
+		backend.Drain(context.Background(), func() {})
 		backend.Close()
 		redis.Close()
 	}

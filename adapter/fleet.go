@@ -38,7 +38,7 @@ type fleet struct {
 	mismatch error
 }
 
-// join lists this pod's identity until the backend stops.
+// join lists this pod's identity until the backend stops. Its first use waits up to joinWait.
 func (f *fleet) join() {
 	if f.joined.Load() || f.joined.Swap(true) {
 		return

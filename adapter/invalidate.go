@@ -121,7 +121,7 @@ func (b *Backend) remove(t *tally, spaces []*keys.Space, targets []Target) {
 }
 
 func (b *Backend) send(removals []removal) []*conn.Op {
-	batch := conn.NewBatch(len(removals))
+	batch := conn.Batch{Ops: make([]conn.Op, len(removals))}
 	for i, r := range removals {
 		if keys.KindOf(r.key) == keys.EntryKey {
 			batch.Ops[i] = script.Invalidate(r.key, r.shard, r.floor, r.floorTTL)

@@ -42,7 +42,7 @@ func (s *Store[K, V]) Lookup(ctx context.Context, keys []K, found []executor.Fou
 
 // Follow reads the entries from Redis, and asks for a push at their next change.
 func (s *Store[K, V]) Follow(ctx context.Context, found []executor.Found[V, Ticket]) error {
-	batch := conn.NewBatch(len(found))
+	batch := &conn.Batch{Ops: make([]conn.Op, len(found))}
 	for i := range found {
 		batch.Ops[i] = get(&found[i].Ticket, true)
 	}

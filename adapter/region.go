@@ -98,7 +98,7 @@ func (s *Store[K, V]) Region() *Region[K, V] { return &Region[K, V]{store: s} }
 
 var statuses = [...]Status{
 	executor.Unavailable: Unavailable, executor.Missing: Miss, executor.Stale: Hit,
-	executor.Fresh: Hit, executor.Absent: NegativeHit, executor.Broken: IncompatibleSchema,
+	executor.Fresh: Hit, executor.NotFound: NegativeHit, executor.Broken: IncompatibleSchema,
 }
 
 // Lookup reads the key's entry from Redis. It fails only for an invalid key or when ctx ends.

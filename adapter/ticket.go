@@ -3,12 +3,12 @@ package adapter
 import (
 	"encoding/binary"
 	"fmt"
-	"sync"
 
 	"github.com/fencecache/fencecache/executor"
 	"github.com/fencecache/fencecache/internal/lib/conn"
 	"github.com/fencecache/fencecache/internal/lib/envelope"
 	"github.com/fencecache/fencecache/internal/lib/keys"
+	"github.com/fencecache/fencecache/internal/lib/keytext"
 	"github.com/fencecache/fencecache/internal/lib/mono"
 )
 
@@ -17,7 +17,7 @@ import (
 type Ticket struct {
 	*address
 
-	// asOf is when the lookup was sent, or, once loading is set, when the load began.
+	// asOf is a time before the result was read: when the lookup was sent, or when the load began.
 	asOf    mono.Time
 	loading bool
 	// lagging is whether a load that starts now may miss an invalidated write.
@@ -56,12 +56,10 @@ func (t *Ticket) Floor() (revision int64, ok bool) { return t.floor.N, t.floor.S
 // Lagging reports whether the load may be within SourceLag of an invalidation.
 func (t *Ticket) Lagging() bool { return t.lagging }
 
-var textBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
 // Locate finds a key's place in Redis, and fails with [ErrInvalidKey] if it has none.
 func (s *Store[K, V]) Locate(key K) (f executor.Found[V, Ticket], err error) {
-	buffer := textBuffers.Get().(*[]byte)
-	defer textBuffers.Put(buffer)
+	buffer := keytext.Buffers.Get().(*[]byte)
+	defer keytext.Buffers.Put(buffer)
 	text, err := s.keyText((*buffer)[:0], key)
 	if err != nil {
 		return f, err

@@ -28,16 +28,18 @@ func (s *Store[K, V]) Detach(value V) V {
 			return decoded
 		}
 	}
-	clone, _ := guarded(s.cfg.Codec.Clone, value) // which has worked on this value before
-	return clone
+	return copied(s.cfg.Codec.Clone, value)
 }
 
 // DetachKey returns a key that shares no memory with its argument.
-func (s *Store[K, V]) DetachKey(key K) K {
-	if detached, err := guarded(s.detachKey, key); err == nil {
-		return detached
+func (s *Store[K, V]) DetachKey(key K) K { return copied(s.detachKey, key) }
+
+// copied returns the original if users' code panics on it.
+func copied[T any](clone func(T) T, original T) T {
+	if fresh, err := guarded(clone, original); err == nil {
+		return fresh
 	}
-	return key
+	return original
 }
 
 // Equal reports whether a hit on cached is as good as a hit on loaded would be.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fencecache/fencecache/executor"
+	"github.com/fencecache/fencecache/internal/lib/subset"
 	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
@@ -68,10 +69,7 @@ func (c *Coordinator[V, T]) Await(ctx context.Context, found []executor.Found[V,
 // follow reads some of the entries again. A holder that gave up its lease early and stored
 // nothing has failed. Its waiters then all load, or each pod would wait for every other's failure.
 func (c *Coordinator[V, T]) follow(ctx context.Context, found []executor.Found[V, T], indexes []int) {
-	latest := make([]executor.Found[V, T], len(indexes))
-	for n, i := range indexes {
-		latest[n] = found[i]
-	}
+	latest := subset.Pick(found, indexes)
 	if c.store.Follow(ctx, latest) != nil {
 		return
 	}

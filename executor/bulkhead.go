@@ -25,12 +25,14 @@ func (b bulkhead) release() { <-b }
 // A borrowed slot is the one place in a bulkhead that stands for its lender's.
 type slots [2]bulkhead
 
-// giveBack releases a load's slots. One that is lent out stays taken until its borrower is done.
+// giveBack releases a load's slots. It takes each one's stand-in for good first,
+// so one that is lent out stays taken until its borrower is done.
 func (l *loadContext) giveBack(held slots) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.ended = true
 	for i, lent := range l.lent {
-		if l.lent[i] = noSlot; lent == nil || lent.tryAcquire() {
+		if lent == nil || lent.tryAcquire() {
 			held[i].release()
 			continue
 		}
@@ -40,9 +42,6 @@ func (l *loadContext) giveBack(held slots) {
 		}()
 	}
 }
-
-// noSlot is always full.
-var noSlot = make(bulkhead)
 
 func (e *Executor[K, V, T]) bulkheads() [2]bulkhead { return [2]bulkhead{e.bulkhead, e.group.bulkhead} }
 
@@ -91,6 +90,9 @@ type lenders struct {
 }
 
 func (s *lenders) add(l *loadContext) {
+	if l == nil {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !slices.Contains(s.loads, l) {

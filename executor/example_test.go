@@ -71,7 +71,7 @@ func (s *memoryStore) Follow(_ context.Context, all []found) error {
 		case !e.stored || !now.Before(e.ends):
 			f.State = executor.Missing
 		case e.absent:
-			f.State = executor.Absent
+			f.State = executor.NotFound
 		case now.Before(e.stale):
 			f.State = executor.Fresh
 		case now.Before(e.paused):

@@ -17,7 +17,7 @@ type flight[K comparable, V, T any] struct {
 	running atomic.Pointer[loadContext]
 
 	// Executor.mu guards these. ticket is that of the running load. previous is closed
-	// when the key's earlier flight ends, and queued is whether this one waits for that.
+	// when the key's earlier flight ends, and queued is whether this one was made to wait for that.
 	ticket   *T
 	previous <-chan struct{}
 	queued   bool
@@ -67,6 +67,7 @@ func (r *reader[K, V, T]) dispatch(keys []K, found []Found[V, T], answers []answ
 				answers[i] = stale(seen, seen.Lease.StaleOutcome())
 			default:
 				waits = append(waits, w)
+				w.flight.job.lenders.add(j.outer)
 			}
 		}
 		if r.missRate.note(w.started && seen.State == Missing); w.started {
@@ -95,7 +96,7 @@ func (r *reader[K, V, T]) join(j *job[K, V, T], key K, seen *Found[V, T], w *wai
 	case seen.State == Stale && (f != nil || seen.Lease.State == LeaseTheirs):
 		return nil
 	case f == nil || r.unshared:
-	case nested && f.queued: // it may be queued behind the very load that asks
+	case nested && f.queued && f.ticket == nil: // it may be queued behind the very load that asks
 	case f.ticket == nil || r.store.MayShare(*f.ticket, seen.Ticket):
 		if int(f.waiters.Load()) >= r.cfg.MaxWaitersPerKey {
 			return ErrTooManyWaiters
@@ -126,9 +127,9 @@ func (r *reader[K, V, T]) newJob() *job[K, V, T] {
 	wait := r.cfg.LeaseWait
 	if r.cfg.DisableLeaseWait {
 		wait = 0
-	} else if j.outer != nil {
-		// The lease's holder may itself wait for the outer load, so half of that load's time is kept for loading.
-		wait = min(wait, time.Until(j.outer.deadline)/2)
+	} else if deadline, ok := r.ctx.Deadline(); ok && j.outer != nil {
+		// The lease's holder may itself wait for the outer load, so half of the time is kept for loading.
+		wait = min(wait, time.Until(deadline)/2)
 	}
 	j.leaseDeadline = time.Now().Add(wait)
 	return j
@@ -138,12 +139,12 @@ func (r *reader[K, V, T]) newJob() *job[K, V, T] {
 // entry to compare, callers cannot tell whether a running load is too old for them. They
 // share the next one, which waits so that a key has one source call at a time.
 func (e *Executor[K, V, T]) enqueue(f *flight[K, V, T]) bool {
-	if f.found.Version != "" {
+	if f.found.Version != "" || f.queued {
 		return false
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	f.queued = !f.queued && f.previous != nil && f.ticket == nil
+	f.queued = f.previous != nil && f.ticket == nil
 	return f.queued
 }
 

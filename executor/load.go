@@ -21,7 +21,7 @@ type load[K comparable, V, T any] struct {
 // begin fixes who may share the load; see [Sharing].
 func (j *job[K, V, T]) begin(flights []*flight[K, V, T]) *load[K, V, T] {
 	l := &load[K, V, T]{job: j, flights: flights, fills: make([]Fill[V, T], len(flights)), absent: j.notFound}
-	l.Context, l.values, l.deadline = j.group.tasks.Context(), j.values, time.Now().Add(j.cfg.LoadTimeout)
+	l.Context, l.values = j.group.tasks.Context(), j.values
 	l.typed, l.keys, l.outer, l.within = l, len(flights), j.outer, j.bulkheads()
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -38,8 +38,8 @@ func (j *job[K, V, T]) begin(flights []*flight[K, V, T]) *load[K, V, T] {
 // A loader that outstays its context loses its flights then, so that others can
 // load the keys. It keeps its slots until it returns: it is still a call on the source.
 func (l *load[K, V, T]) run(held slots) (ok bool) {
-	cfg := &l.job.cfg
-	timed, cancel := context.WithDeadlineCause(&l.loadContext, l.deadline, ErrLoadTimeout)
+	cfg, started := &l.job.cfg, time.Now()
+	timed, cancel := context.WithDeadlineCause(&l.loadContext, started.Add(cfg.LoadTimeout), ErrLoadTimeout)
 	stop, ctx := context.AfterFunc(timed, func() { l.end(context.Cause(timed)) }), timed
 	cfg.Counters.Loads.Add(1)
 	if cfg.Counters.Loading.Add(1); cfg.Tracer != nil {
@@ -55,7 +55,7 @@ func (l *load[K, V, T]) run(held slots) (ok bool) {
 		}
 		cancel()
 		if cfg.Counters.Loading.Add(-1); cfg.Tracer != nil {
-			cfg.Tracer.EndLoad(ctx, cfg.LoadTimeout-time.Until(l.deadline), err)
+			cfg.Tracer.EndLoad(ctx, time.Since(started), err)
 		}
 		l.giveBack(held)
 		ok = l.end(err)

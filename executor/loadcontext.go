@@ -21,8 +21,7 @@ const declined time.Duration = -1
 // context. It has the values of the caller who started the load, and ends with the client.
 type loadContext struct {
 	context.Context
-	values   context.Context
-	deadline time.Time
+	values context.Context
 
 	typed   interface{ indexOfID(string) (int, bool) } // the load itself
 	keys    int

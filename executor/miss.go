@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fencecache/fencecache/internal/lib/subset"
 	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
@@ -101,7 +102,7 @@ func (j *job[K, V, T]) awaitLeases(flights []*flight[K, V, T]) []*flight[K, V, T
 				for _, i := range ready {
 					leased[i].found = found[i]
 				}
-				j.group.tasks.Go(func() { j.miss(pick(leased, ready)) })
+				j.group.tasks.Go(func() { j.miss(subset.Pick(leased, ready)) })
 			})
 		})
 	}

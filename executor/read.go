@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync/atomic"
 	"time"
+
+	"github.com/fencecache/fencecache/internal/lib/subset"
 )
 
 // reader is one caller.
@@ -43,10 +45,8 @@ func (r *reader[K, V, T]) read(keys []K, found []Found[V, T], answers []answer[V
 	}
 	if len(again) > 0 {
 		second := make([]answer[V], len(again))
-		r.read(pick(keys, again), pick(found, again), second)
-		for n, i := range again {
-			answers[i] = second[n]
-		}
+		r.read(subset.Pick(keys, again), subset.Pick(found, again), second)
+		subset.Put(answers, again, second)
 	}
 	if r.timeout != nil {
 		r.timeout.Stop()
@@ -62,11 +62,17 @@ func (r *reader[K, V, T]) lookup(keys []K, found []Found[V, T]) error {
 	if err := r.ctx.Err(); err != nil || r.bypass {
 		return err
 	}
-	if r.coordinator != nil && r.missRate.high() && hasTimeToClaim(r.ctx) {
-		r.coordinator.Claim(found)
-		return nil
+	if r.coordinator == nil || !r.missRate.high() || !hasTimeToClaim(r.ctx) {
+		return r.store.Lookup(r.ctx, keys, found)
 	}
-	return r.store.Lookup(r.ctx, keys, found)
+	r.coordinator.Claim(found)
+	// A store that cannot take a claim, because it is full or down, may still answer a lookup.
+	if failed := subset.Where(found, func(f *Found[V, T]) bool { return f.State == Unavailable }); len(failed) > 0 {
+		again := subset.Pick(found, failed)
+		defer subset.Put(found, failed, again)
+		return r.store.Lookup(context.WithoutCancel(r.ctx), subset.Pick(keys, failed), again)
+	}
+	return nil
 }
 
 // cached is the answer that a lookup gives by itself, if it gives one.
@@ -74,7 +80,7 @@ func (e *Executor[K, V, T]) cached(found *Found[V, T], a *answer[V]) bool {
 	switch found.State {
 	case Fresh:
 		a.Value, a.Outcome = found.Value, OutcomeHit
-	case Absent:
+	case NotFound:
 		a.err, a.Outcome = e.notFound, OutcomeNegativeHit
 	case Broken:
 		a.err = found.Err
@@ -147,7 +153,6 @@ func (r *reader[K, V, T]) await(f *flight[K, V, T]) error {
 				return ErrRecursiveLoad
 			}
 			defer outer.stopWaiting(&f.running)
-			f.job.lenders.add(outer)
 		}
 		if r.timeout == nil {
 			r.timeout = r.timers.Get().(*time.Timer)
@@ -171,14 +176,6 @@ func (r *reader[K, V, T]) await(f *flight[K, V, T]) error {
 		}
 		return r.gaveUp
 	}
-}
-
-func pick[E any](from []E, indexes []int) []E {
-	picked := make([]E, len(indexes))
-	for n, i := range indexes {
-		picked[n] = from[i]
-	}
-	return picked
 }
 
 // missRate guesses whether the next key is missing. If so its lookup is a

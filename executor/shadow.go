@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 
+	"github.com/fencecache/fencecache/internal/lib/subset"
 	"github.com/fencecache/fencecache/internal/lib/tasks"
 )
 
@@ -47,13 +48,8 @@ func (e *Executor[K, V, T]) confirm(ctx context.Context, key K, loader Loader[K,
 
 // shadow replaces what the cache answered with what the source answers.
 func (e *Executor[K, V, T]) shadow(ctx context.Context, loader Loader[K, V], keys []K, answers []answer[V]) {
-	var cached []int
-	for i := range answers {
-		if answers[i].Tier != TierSource {
-			cached = append(cached, i)
-		}
-	}
-	for n, source := range e.askSource(ctx, loader, pick(keys, cached)) {
+	cached := subset.Where(answers, func(a *answer[V]) bool { return a.Tier != TierSource })
+	for n, source := range e.askSource(ctx, loader, subset.Pick(keys, cached)) {
 		i := cached[n]
 		if answers[i].Outcome.isHit() {
 			if e.cfg.Counters.ShadowChecks.Add(1); e.differs(answers[i], source) {

@@ -34,6 +34,7 @@ func TestACallerAfterAnInvalidationDoesNotJoinAnEarlierLoad(t *testing.T) {
 		early := r.read("k")
 		r.store.invalidate("k")
 		late := r.read("k")
+		require.Len(t, r.loads, 2, "nor does it wait for that")
 		r.next().end(nil)
 		require.Equal(t, executor.FillInvalidated, early.ended().Fill)
 		r.next().end(nil)

@@ -60,11 +60,11 @@ type State uint8
 
 // The states.
 const (
-	Unavailable State = iota // the cache cannot be used for the key, so it is loaded and not stored
+	Unavailable State = iota // the store was not asked, failed, or must leave the entry alone: load, and store nothing
 	Missing                  // nothing usable is stored
 	Stale                    // a value that is due for a refresh
 	Fresh                    // a value
-	Absent                   // the source has no such thing
+	NotFound                 // the source has no such thing
 	Broken                   // the read must fail with Found.Err
 )
 
@@ -83,7 +83,7 @@ type Found[V, T any] struct {
 	Value V
 	// Expires is when a Stale value may no longer be served.
 	Expires time.Time
-	// Err says why the entry is Broken or Unavailable.
+	// Err says why the entry is Broken, or why the store failed.
 	Err    error
 	Ticket T
 }

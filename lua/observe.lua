@@ -3,7 +3,7 @@
 --
 -- KEYS   per item, equally many: the entry, then its generations
 -- ARGV   the primary's id
---        hold    how long an observation must last, in ms
+--        hold    how long a placeholder must last, in ms
 --        life    how long the generations must last, in ms
 --        term    of a lease in ms; 0 to claim none
 --        reload  1 to replace a broken envelope

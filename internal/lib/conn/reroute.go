@@ -30,7 +30,7 @@ func (p *Pool) reroute(op *Op, started mono.Time) bool {
 			// Only a quick silence is worth a second one from the same server, so that a caller waits about one timeout.
 			return Refused(op.Err) || age < p.timeout/4 || age < p.timeout && next.node != failed.node
 		}
-		if !successorDue || age >= p.timeout || !tasks.Sleep(p.group.Context(), minRefreshGap/4) {
+		if !successorDue || next.node != failed.node || age >= p.timeout || !tasks.Sleep(p.group.Context(), minRefreshGap/4) {
 			return false
 		}
 		p.refreshSoon()

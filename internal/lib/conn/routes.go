@@ -31,7 +31,7 @@ func (p *Pool) moved(op *Op) {
 	target := p.redirectTarget(op)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.addresses[op.Shard] != target {
+	if p.addresses[op.Shard] == op.route.node.addr { // or else the reply is older than the routes
 		next := p.addresses
 		next[op.Shard] = target
 		p.route(&next)

@@ -36,7 +36,7 @@ type Fence struct {
 }
 
 // New returns a lapsed fence. Its renew function starts a request without
-// blocking, which ends in Confirm or Retire, or else in Idle.
+// blocking, and calls Idle when that has ended.
 func New(renew func()) *Fence { return &Fence{renew: renew} }
 
 // Fixed returns a fence that was confirmed at sent and cannot be renewed.

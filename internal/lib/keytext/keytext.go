@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"sync"
 	"time"
 	"unsafe"
 )
@@ -17,6 +18,9 @@ const (
 	separator = ':'
 	escape    = '\\'
 )
+
+// Buffers holds *[]byte, for texts that are needed only for a moment.
+var Buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // For returns a function that appends the text of a key to dst:
 //

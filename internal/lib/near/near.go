@@ -4,13 +4,13 @@ package near
 
 import (
 	"math"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/maypok86/otter/v2"
 
 	"github.com/fencecache/fencecache/internal/lib/fence"
+	"github.com/fencecache/fencecache/internal/lib/keytext"
 	"github.com/fencecache/fencecache/internal/lib/mono"
 	"github.com/fencecache/fencecache/internal/lib/values"
 )
@@ -91,20 +91,18 @@ func (n *Cache[K, V]) Hit(key K) *Copy[V] {
 	return c
 }
 
-var textBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
 // Get returns the key's copy in whatever state, or nil.
 func (n *Cache[K, V]) Get(key K) (c *Copy[V]) {
 	if n.byKey != nil {
 		c, _ = n.byKey.GetIfPresent(key)
 		return c
 	}
-	buffer := textBuffers.Get().(*[]byte)
+	buffer := keytext.Buffers.Get().(*[]byte)
 	if text, err := n.appendText((*buffer)[:0], key); err == nil {
 		c, _ = n.byText.GetIfPresent(unsafe.String(unsafe.SliceData(text), len(text)))
 		*buffer = text
 	}
-	textBuffers.Put(buffer)
+	keytext.Buffers.Put(buffer)
 	return c
 }
 

@@ -37,7 +37,7 @@ func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(),
 // Policy is how a region observes its entries. Ops with the same one are merged.
 type Policy = []string
 
-// NewPolicy takes how long an observation must last, the hard TTL, and the term of a lease or zero.
+// NewPolicy takes how long a placeholder must last, the hard TTL, and the term of a lease or zero.
 func NewPolicy(hold, ttl, lease time.Duration, reloadBroken bool) *Policy {
 	reload := "0"
 	if reloadBroken {

@@ -16,6 +16,7 @@ import (
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/adapter"
 	"github.com/fencecache/fencecache/internal/testrig/poll"
+	"github.com/fencecache/fencecache/internal/testrig/testserver"
 )
 
 // replyDropper loses the replies to the next scripts that name an entry.
@@ -111,4 +112,37 @@ func TestABatchThatWaitsOnManyLeasesRereadsOnlyWhatChanged(t *testing.T) {
 			require.LessOrEqual(t, keysRead(), 4*size)
 		})
 	})
+}
+
+// makeCold reads so many missing keys that the pod's next lookup is a claim.
+func makeCold(t *testing.T, r *products) {
+	t.Helper()
+	for id := range int64(20) {
+		fetchWith(t, r, -1-id, gives(product{}))
+	}
+}
+
+func TestAClaimThatFailsStillFindsTheOutageCopy(t *testing.T) {
+	onOne(t, func(t *testing.T, e *env) {
+		pod := newGatedPod(e, productConfig{ServeDuringOutage: time.Minute})
+		warm(t, pod.products, 1, pricedSource())
+		makeCold(t, pod.products)
+		pod.isolate()
+		poll.Await(t, "the fence has lapsed", func() bool { return fetchWith(t, pod.products, 1, failingLoad).Outcome == fencecache.OutcomeOutageCopy })
+	})
+}
+
+func TestAClaimThatAFullServerRefusesStillFindsTheStaleValue(t *testing.T) {
+	t.Parallel()
+	e := ownServer(t, testserver.Options{})
+	r := e.products(productConfig{})
+	e.staleProduct(r)
+	makeCold(t, r)
+	require.NoError(t, e.Nodes()[0].Do(t.Context(), "CONFIG", "SET", "maxmemory-policy", "noeviction", "maxmemory", "1").Error())
+
+	mustGive(t, fetchAsync(t.Context(), r, 1, failingLoad), 10000, fencecache.OutcomeRefreshDeferred)
+	missing, err := r.Adapter().Lookup(t.Context(), 2)
+	require.NoError(t, err)
+	require.Equal(t, adapter.Unavailable, missing.Status)
+	require.ErrorContains(t, missing.Err, "OOM")
 }

@@ -75,20 +75,22 @@ func TestALoadThatOutlivesItsCallerHasItsOwnKey(t *testing.T) {
 			_, err := r.GetOrLoad(t.Context(), key, func(context.Context, accountKey) (string, error) { return "first", nil })
 			require.NoError(t, err)
 
-			running, reused, asked := make(chan struct{}, 8), make(chan struct{}), make(chan string, 8)
-			poll.Await(t, "a load runs behind its caller", func() bool {
+			asked := make(chan string, 64)
+			poll.Await(t, "a load has run behind its caller", func() bool {
+				buffer.param("alice")
+				key.ID.n.SetInt64(7)
+				reused := make(chan struct{})
+				defer close(reused)
 				fetchWith(t, r, key, func(_ context.Context, key accountKey) (string, error) {
-					running <- struct{}{}
 					<-reused
 					asked <- key.Name + " " + key.ID.n.String()
 					return "first", nil
 				})
-				return len(running) > 0
+				buffer.param("mallo")
+				key.ID.n.SetInt64(8)
+				return len(asked) > 0
 			})
-			buffer.param("mallo")
-			key.ID.n.SetInt64(8)
-			close(reused)
-			require.Equal(t, "alice 7", mustArrive(t, asked), name)
+			require.Equal(t, "alice 7", <-asked, name)
 		}
 	})
 }

@@ -125,3 +125,21 @@ func TestPodsDoNotTakeTurnsForAnUncacheableKey(t *testing.T) {
 		mustGive(t, second.finish(), 10000, fencecache.OutcomeLoaded)
 	})
 }
+
+func TestWhenTheHolderShutsDownOneWaiterTakesOver(t *testing.T) {
+	onThree(t, func(t *testing.T, e *env) {
+		db, cfg, holder := pricedSource(), productConfig{LoadTimeout: time.Hour}, e.pod()
+		holdRead(t, region(t, holder, "product", cfg), 1, pricedSource())
+		var reads []<-chan fetched
+		for range 4 {
+			client := e.pod()
+			reads = append(reads, fetchAsync(t.Context(), region(t, client, "product", cfg), 1, db.load))
+			poll.Await(t, "the pod waits for the lease", func() bool { return productStats(client).LeasesContended == 1 })
+		}
+		require.NoError(t, holder.Shutdown(t.Context()))
+		for _, read := range reads {
+			require.EqualValues(t, 10000, mustArrive(t, read).Value.Price)
+		}
+		require.EqualValues(t, 1, db.loads.Load())
+	})
+}

@@ -79,3 +79,33 @@ func TestANestedLoadDoesNotWaitBehindABypassedBatch(t *testing.T) {
 		require.Equal(t, map[int64]product{1: {ID: 1, Price: 5}, 2: {ID: 2, Price: 5}, 3: {ID: 3, Price: 5}}, mustArrive(t, batch))
 	})
 }
+
+func TestALoaderLendsItsSlotToItsBatchWhileItWaitsForAnotherKey(t *testing.T) {
+	onTwo(t, func(t *testing.T, e *env) {
+		r := e.products(productConfig{MaxConcurrentLoads: 2, LoadTimeout: time.Hour})
+		first, borrowed := holdRead(t, r, 1, pricedSource()), make(chan []int64, 1)
+		outer := fetchAsync(t.Context(), r, 3, func(ctx context.Context, _ int64) (product, error) {
+			rows, err := r.GetOrLoadMany(ctx, []int64{1, 2}, func(ctx context.Context, ids []int64) (map[int64]product, error) {
+				borrowed <- ids
+				return pricedAt(5)(ctx, ids)
+			})
+			return product{Price: rows[1].Price + rows[2].Price}, err
+		})
+		require.Equal(t, []int64{2}, mustArrive(t, borrowed))
+		first.finish()
+		mustGive(t, outer, 10005, fencecache.OutcomeLoaded)
+	})
+}
+
+func TestANestedReadWaitsForALeaseForHalfOfItsOwnTime(t *testing.T) {
+	onTwo(t, func(t *testing.T, e *env) {
+		db, patient := pricedSource(), productConfig{LoadTimeout: time.Hour}
+		r := e.products(patient)
+		holdRead(t, e.products(patient), 1, db)
+		mustGive(t, fetchAsync(t.Context(), r, 2, func(ctx context.Context, _ int64) (product, error) {
+			ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+			defer cancel()
+			return r.GetOrLoad(ctx, 1, db.load)
+		}), 10000, fencecache.OutcomeLoaded)
+	})
+}
