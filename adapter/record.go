@@ -71,6 +71,8 @@ func (s *Store[K, V]) prepare(fill *executor.Fill[V, Ticket], r *executor.Record
 			if r.Value, t.failure = guarded(s.cfg.Codec.Clone, fill.Value); t.failure != nil {
 				r.Value, r.Outcome = fill.Value, executor.FillUnencodable
 			}
+		} else if builtIn, ok := s.cfg.Codec.(interface{ Omit(V) V }); ok {
+			r.Value = copied(builtIn.Omit, fill.Value)
 		}
 	}
 	switch {

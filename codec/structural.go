@@ -13,15 +13,14 @@ type structural[V any] struct {
 	shape string
 
 	// delegated is what the codec leaves to encoding/json or to a marshaler,
-	// which would write an omitted field and drop a zone. rewrite is nil if that
-	// is nothing.
+	// which would write an omitted field and drop a zone.
 	delegated values.Resets
 	rewrite   func(V, values.Retime) V
 }
 
 func newStructural[V any](t reflect.Type, shape string, delegated values.Resets) structural[V] {
 	if !delegated.Any() {
-		return structural[V]{clone: values.Cloner[V](t, nil), shape: shape}
+		return structural[V]{clone: values.Cloner[V](t, nil), shape: shape, rewrite: values.Rewriter[V](t)}
 	}
 	return structural[V]{values.Cloner[V](t, localAsUTC), shape, delegated, values.Rewriter[V](t)}
 }
@@ -29,9 +28,12 @@ func newStructural[V any](t reflect.Type, shape string, delegated values.Resets)
 func (s *structural[V]) Clone(value V) V { return s.clone(value) }
 func (s *structural[V]) Shape() string   { return s.shape }
 
+// Omit zeroes the fields tagged `cache:"-"`, also in a value that Encode refuses.
+func (s *structural[V]) Omit(value V) V { return s.rewrite(value, nil) }
+
 // prepare makes the value to write equal to its clone.
 func (s *structural[V]) prepare(value *V) {
-	if s.rewrite != nil {
+	if s.delegated.Any() {
 		*value = s.rewrite(*value, localAsUTC)
 	}
 }

@@ -8,6 +8,8 @@ package coordination
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,7 +20,7 @@ import (
 const (
 	// Term is how long a lease lasts without renewal, and so how long a dead pod holds up a key.
 	Term = 1500 * time.Millisecond
-	// renewEvery lets two renewals in a row fail before a lease is lost.
+	// renewEvery lets several renewals in a row fail before a lease is lost.
 	renewEvery = Term / 6
 )
 
@@ -44,18 +46,13 @@ type Coordinator[V, T any] struct {
 	counters *Counters
 
 	mu       sync.Mutex
-	held     map[string]lease[T] // by holder
+	held     map[string]T // the tickets of our leases, by holder
 	renewing bool
-}
-
-type lease[T any] struct {
-	ticket T
-	due    bool // it was held at the last round of renewals too
 }
 
 // New returns a coordinator. The counters may be nil.
 func New[V, T any](store Store[V, T], counters *Counters) *Coordinator[V, T] {
-	return &Coordinator[V, T]{store: store, counters: cmp.Or(counters, &Counters{}), held: map[string]lease[T]{}}
+	return &Coordinator[V, T]{store: store, counters: cmp.Or(counters, &Counters{}), held: map[string]T{}}
 }
 
 // Claim looks the entries up and tries for their leases, in one step. It renews those that it gets.
@@ -67,7 +64,7 @@ func (c *Coordinator[V, T]) Claim(found []executor.Found[V, T]) {
 	for i := range found {
 		if f := &found[i]; f.Lease.State == executor.LeaseOurs {
 			c.counters.Claimed.Add(1)
-			c.held[f.Lease.Holder] = lease[T]{ticket: f.Ticket}
+			c.held[f.Lease.Holder] = f.Ticket
 		} else if f.Lease.State == executor.LeaseTheirs && f.State == executor.Stale {
 			c.counters.Contended.Add(1) // a miss is counted when it waits
 		}
@@ -97,20 +94,14 @@ func (c *Coordinator[V, T]) stopRenewing(found []executor.Found[V, T]) (anyOurs 
 	return anyOurs
 }
 
-// renew runs for as long as any lease is held. It skips the newest ones, most of which end soon.
+// renew runs for as long as any lease is held.
 func (c *Coordinator[V, T]) renew() {
-	var due []T
 	c.mu.Lock()
-	for holder, l := range c.held {
-		if l.due {
-			due = append(due, l.ticket)
-		}
-		c.held[holder] = lease[T]{ticket: l.ticket, due: true}
-	}
-	c.renewing = len(c.held) > 0
-	again := c.renewing
+	held := slices.Collect(maps.Values(c.held))
+	c.renewing = len(held) > 0
 	c.mu.Unlock()
-	if c.store.Renew(due); again {
+	if len(held) > 0 {
+		c.store.Renew(held)
 		time.AfterFunc(renewEvery, c.renew)
 	}
 }

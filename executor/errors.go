@@ -57,7 +57,7 @@ func (e *absenceError) Is(target error) bool {
 }
 
 // batchAbsenceError is a "not found" that names no key. It matches all that its
-// cause does but ErrNotFound, or an outer loader would cache it as an absence.
+// cause does but ErrNotFound, and is no absence for an outer loader either.
 type batchAbsenceError struct{ cause error }
 
 func (e *batchAbsenceError) Error() string {
@@ -86,10 +86,11 @@ func Permanent(err error) error {
 var noRowsTexts = []string{"no rows in result set", "record not found", "no documents in result"}
 
 // transient reports whether a stale value may stand in for a load that failed with err.
+// Texts are read through fmt, which survives a nil pointer with an Error method.
 func transient(err error) bool {
 	_, permanent := errors.AsType[permanentError](err)
 	return !permanent && !errors.Is(err, ErrRecursiveLoad) && !errors.Is(err, sql.ErrNoRows) &&
 		!slices.ContainsFunc(telemetry.Causes(err), func(cause error) bool {
-			return slices.ContainsFunc(noRowsTexts, func(text string) bool { return strings.HasSuffix(cause.Error(), text) })
+			return slices.ContainsFunc(noRowsTexts, func(text string) bool { return strings.HasSuffix(fmt.Sprint(cause), text) })
 		})
 }

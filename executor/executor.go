@@ -148,7 +148,7 @@ func (e *Executor[K, V, T]) read(ctx context.Context, loader Loader[K, V], keys 
 func (e *Executor[K, V, T]) absence(err error) error {
 	ours, theirs := errors.Is(err, ErrNotFound), e.cfg.NotFound != nil && errors.Is(err, e.cfg.NotFound)
 	switch {
-	case !ours && !theirs:
+	case !ours && !theirs || errors.As(err, new(*batchAbsenceError)):
 		return nil
 	case e.cfg.NotFound == nil:
 		return err

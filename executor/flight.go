@@ -125,7 +125,7 @@ func (r *reader[K, V, T]) join(j *job[K, V, T], key K, seen *Found[V, T], w *wai
 func (r *reader[K, V, T]) newJob() *job[K, V, T] {
 	j := &job[K, V, T]{Executor: r.Executor, values: r.ctx, outer: loadOf(r.ctx), loader: r.loader}
 	wait := r.cfg.LeaseWait
-	if r.cfg.DisableLeaseWait {
+	if r.cfg.DisableLeaseWait || r.unshared {
 		wait = 0
 	} else if deadline, ok := r.ctx.Deadline(); ok && j.outer != nil {
 		// The lease's holder may itself wait for the outer load, so half of the time is kept for loading.

@@ -16,7 +16,7 @@ type reader[K comparable, V, T any] struct {
 	loader Loader[K, V]
 	// bypass skips the cache.
 	bypass bool
-	// unshared makes the caller run its own loader, after a result that was not for sharing.
+	// unshared makes the caller run its own loader at once, after a result that was not for sharing.
 	unshared bool
 
 	timeout *time.Timer

@@ -128,9 +128,6 @@ func (op *Op) Local(ms int64) mono.Time {
 
 // Text is the i-th message of the reply, and whether it is a string.
 func (op *Op) Text(i int) (string, bool) {
-	if !op.Reply[i].IsString() {
-		return "", false
-	}
 	text, err := op.Reply[i].ToString()
 	return text, err == nil
 }
@@ -146,9 +143,6 @@ func Refused(err error) bool { return code(err) != "" }
 
 // code is the first word of an error reply.
 func code(err error) string {
-	if err == nil {
-		return ""
-	}
 	reply, ok := errors.AsType[*rueidis.RedisError](err)
 	if !ok {
 		return ""
@@ -164,11 +158,7 @@ func redirected(err error) bool {
 
 // outOfService reports a reply that says that the node serves no key at present.
 func outOfService(err error) bool {
-	switch code(err) {
-	case "READONLY", "LOADING", "BUSY", "CLUSTERDOWN", "MASTERDOWN":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"READONLY", "LOADING", "BUSY", "CLUSTERDOWN", "MASTERDOWN"}, code(err))
 }
 
 // fail gives the ops an error. Sent says whether they may have left this process.

@@ -83,9 +83,7 @@ func (g *Group) Stop(ctx context.Context, cause error) bool {
 }
 
 // Sleep waits for d and reports whether ctx outlasted it.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	return Pause(ctx, d, nil)
-}
+func Sleep(ctx context.Context, d time.Duration) bool { return Pause(ctx, d, nil) }
 
 // Pause is Sleep that also ends when wake is signalled.
 func Pause(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {

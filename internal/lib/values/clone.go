@@ -9,7 +9,8 @@ import (
 )
 
 // Cloner returns a function that makes a deep copy, unexported fields included.
-// Nil and empty stay apart. Functions, channels and unsafe pointers are shared.
+// Nil and empty stay apart. Functions, channels and unsafe pointers are shared, and
+// so is an object that its owner's unmarshaler gives out to all.
 // As in a stored value, [Omitted] fields are zero and times have no monotonic
 // reading. It is safe on cycles, except within a protobuf message.
 //
@@ -72,6 +73,7 @@ func (c *copier) detach(p *plan, base unsafe.Pointer) {
 		case *(*unsafe.Pointer)(at) == nil: // The first word tells nil for all other kinds.
 		case r.kind == reflect.Interface:
 			c.detachInterface(r, at)
+		case r.singletons != nil && r.singletons.has(*(*unsafe.Pointer)(at)):
 		case c.tracks(r) && c.reuse(r, at):
 		case r.kind == reflect.Slice:
 			c.detachSlice(r, at)

@@ -80,9 +80,10 @@ func allLeaves(t reflect.Type, ok func(reflect.Type) bool) bool {
 
 // leaf is a part of a value that takes up room and is not a struct to look into.
 type leaf struct {
-	typ     reflect.Type
-	offset  uintptr
-	private bool // it lies under an unexported field or a marshaler, where no codec looks for cycles
+	typ        reflect.Type
+	offset     uintptr
+	private    bool // it lies under an unexported field or a marshaler, where no codec looks for cycles
+	singletons *singletons
 }
 
 func eachLeaf(t reflect.Type, at leaf, visit func(leaf)) {
@@ -91,7 +92,7 @@ func eachLeaf(t reflect.Type, at leaf, visit func(leaf)) {
 	case t.Size() == 0:
 	case t.Kind() == reflect.Struct && !isInterned(t):
 		for field := range t.Fields() {
-			inner := leaf{offset: at.offset + field.Offset, private: at.private || !field.IsExported()}
+			inner := leaf{offset: at.offset + field.Offset, private: at.private || !field.IsExported(), singletons: singletonsOf(t, field)}
 			eachLeaf(field.Type, inner, visit)
 		}
 	default:
@@ -103,7 +104,7 @@ func eachLeaf(t reflect.Type, at leaf, visit func(leaf)) {
 // marshals reports whether a codec may leave t to a method of its own.
 func marshals(t reflect.Type) bool {
 	return Implements[json.Marshaler](t) || Implements[encoding.TextMarshaler](t) ||
-		Implements[encoding.BinaryMarshaler](t) || Implements[interface{ MarshalCBOR() ([]byte, error) }](t)
+		Implements[encoding.BinaryMarshaler](t) || Implements[cborMarshaler](t)
 }
 
 func isScalar(t reflect.Type) bool {

@@ -241,3 +241,32 @@ func TestLoadsThatNeedEachOtherFailAtOnce(t *testing.T) {
 		}
 	})
 }
+
+// rowError reads a field, so its Error method panics on a nil pointer.
+type rowError struct{ table string }
+
+func (e *rowError) Error() string { return e.table }
+
+func TestALoadersNilPointerInAnErrorIsOnlyAnError(t *testing.T) {
+	onOne(t, func(t *testing.T, e *env) {
+		r := e.products(productConfig{})
+		e.staleProduct(r)
+		var typedNil *rowError
+		mustGive(t, fetchAsync(t.Context(), r, 1, failsWith(typedNil)), 10000, fencecache.OutcomeStaleFallback)
+		_, err := r.GetOrLoad(t.Context(), 2, failsWith(typedNil))
+		require.ErrorAs(t, err, &typedNil)
+	})
+}
+
+func TestANestedBatchsNoRowsIsNotTheOuterKeysAbsence(t *testing.T) {
+	onOne(t, func(t *testing.T, e *env) {
+		r := e.products(productConfig{NotFound: sql.ErrNoRows})
+		_, err := r.GetOrLoad(t.Context(), 1, func(ctx context.Context, _ int64) (product, error) {
+			_, err := r.GetOrLoadMany(ctx, []int64{2}, func(context.Context, []int64) (map[int64]product, error) { return nil, sql.ErrNoRows })
+			return product{}, err
+		})
+		require.ErrorIs(t, err, sql.ErrNoRows)
+		require.NotErrorIs(t, err, fencecache.ErrNotFound)
+		require.True(t, fetch(t, r, 1, pricedSource()).Stored)
+	})
+}

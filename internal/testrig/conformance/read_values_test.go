@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -128,5 +129,56 @@ func TestChangingAResultChangesNobodyElses(t *testing.T) {
 			require.Equal(t, "abc", string(got.Value))
 			clear(got.Value)
 		})
+	})
+}
+
+func TestAnOmittedFieldIsLeftOutOfAValueThatCannotBeStored(t *testing.T) {
+	type user struct {
+		Hash string `cache:"-"`
+		Meta map[string]any
+		Boss *user
+	}
+	onOne(t, func(t *testing.T, e *env) {
+		r := region(t, e.pod(), "user", fencecache.RegionConfig[int64, *user]{})
+		odd, ownBoss := &user{Hash: "secret", Meta: map[string]any{"plan": product{ID: 7}}}, &user{Hash: "secret"}
+		ownBoss.Boss = ownBoss
+		for _, loaded := range []*user{odd, ownBoss} {
+			got := fetchWith(t, r, 1, gives(loaded))
+			require.Equal(t, fencecache.FillUnencodable, got.Fill)
+			require.Empty(t, got.Value.Hash)
+			require.Equal(t, loaded.Meta, got.Value.Meta)
+			require.Equal(t, "secret", loaded.Hash, "the loader's own value is not changed")
+		}
+	})
+}
+
+// money points into a table of currencies, so that amounts can be compared with ==.
+type money struct {
+	cents    int64
+	currency *string
+}
+
+var currencies = map[string]*string{"EUR": new("EUR")}
+
+func (m money) MarshalText() ([]byte, error) { return fmt.Append(nil, m.cents, " ", *m.currency), nil }
+
+func (m *money) UnmarshalText(text []byte) error {
+	var code string
+	_, err := fmt.Sscan(string(text), &m.cents, &code)
+	m.currency = cmp.Or(currencies[code], &code)
+	return err
+}
+
+func TestAPointerThatAnUnmarshalerSharesStaysTheSamePointer(t *testing.T) {
+	onOne(t, func(t *testing.T, e *env) {
+		client, unlisted := e.pod(), new("XXX")
+		for _, readOnly := range []bool{false, true} {
+			r := region(t, client, "price", fencecache.RegionConfig[string, []money]{ReadOnly: readOnly})
+			readFromEveryTier(t, r, fmt.Sprint(readOnly), []money{{1, unlisted}, {150, currencies["EUR"]}}, nil, func(got fencecache.Result[[]money], err error) {
+				require.NoError(t, err)
+				require.NotSame(t, unlisted, got.Value[0].currency, "from %v", got.Tier)
+				require.Same(t, currencies["EUR"], got.Value[1].currency, "from %v", got.Tier)
+			})
+		}
 	})
 }

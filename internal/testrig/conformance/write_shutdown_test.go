@@ -86,7 +86,7 @@ func TestShutdownReleasesLeases(t *testing.T) {
 
 		require.NoError(t, leaving.client.Shutdown(t.Context()))
 		require.ErrorIs(t, mustArrive(t, loading).err, fencecache.ErrClosed)
-		require.Regexp(t, ",,;$", e.onlyEntry().text())
+		require.Empty(t, e.keysMatching(e.productEntry(1).name[len(e.namespace)+1:]), "the placeholder went with the lease")
 		require.True(t, fetch(t, staying.products, 1, db).Stored)
 	})
 }
