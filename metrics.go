@@ -83,12 +83,11 @@ var statMetrics = []statMetric{
 }
 
 func serverAttributes(addr string) []attribute.KeyValue {
-	host, portText, err := net.SplitHostPort(addr)
-	if err != nil { // a Unix socket
-		return []attribute.KeyValue{attribute.String("server.address", addr)}
+	if host, portText, err := net.SplitHostPort(addr); err == nil {
+		port, _ := strconv.Atoi(portText)
+		return []attribute.KeyValue{attribute.String("server.address", host), attribute.Int("server.port", port)}
 	}
-	port, _ := strconv.Atoi(portText)
-	return []attribute.KeyValue{attribute.String("server.address", host), attribute.Int("server.port", port)}
+	return []attribute.KeyValue{attribute.String("server.address", addr)} // a Unix socket
 }
 
 // publish offers the figures of stats to the meter, until close.

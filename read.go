@@ -25,7 +25,7 @@ func (r *Region[K, V]) GetOrLoad(ctx context.Context, key K, load func(context.C
 		result, err := r.executor.Get(ctx, key, load)
 		return result.Value, err
 	}
-	if err := r.executor.LocalHit(ctx, key, outcome, executor.Loader[K, V]{One: load}); err != nil {
+	if err := r.executor.LocalHit(ctx, key, outcome, executor.Loader[K, V]{One: load}); err != nil || r.store.Shared() {
 		return *value, err
 	}
 	return r.store.Clone(*value), nil
@@ -39,8 +39,8 @@ func (r *Region[K, V]) Fetch(ctx context.Context, key K, load func(context.Conte
 		result, err := r.executor.Get(ctx, key, load)
 		return Result[V](result), err
 	}
-	if err := r.executor.LocalHit(ctx, key, outcome, executor.Loader[K, V]{One: load}); err != nil {
-		return Result[V]{Outcome: outcome, Tier: TierLocal}, err
+	if err := r.executor.LocalHit(ctx, key, outcome, executor.Loader[K, V]{One: load}); err != nil || r.store.Shared() {
+		return Result[V]{Value: *value, Outcome: outcome, Tier: TierLocal}, err
 	}
 	return Result[V]{Value: r.store.Clone(*value), Outcome: outcome, Tier: TierLocal}, nil
 }

@@ -52,11 +52,8 @@ func NewStore[K comparable, V any](b *Backend, name string, cfg RegionConfig[K, 
 	s.format = payload.NewFormat(cfg.Codec.Shape(), cfg.CompressAbove, cfg.MaxValueBytes)
 	s.adopter, _ = cfg.Codec.(adopter[V])
 	s.shared = cfg.ReadOnly || values.Immutable[V]()
-	if byText := s.appendText; !cfg.DisableNearCache {
-		if keytext.ByValue[K]() {
-			byText = nil
-		}
-		s.near = near.New[K, V](cfg.NearCacheBytes, b.group.Go, byText)
+	if !cfg.DisableNearCache {
+		s.near = near.New[K, V](cfg.NearCacheBytes, b.group.Go, s.appendText)
 	}
 	s.observing = script.NewPolicy(cfg.LongestLoad+holdMargin, cfg.HardTTL, 0, cfg.ReloadBrokenEntries)
 	if s.claiming = s.observing; !cfg.DisableLease {

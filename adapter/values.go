@@ -13,6 +13,9 @@ import (
 	"github.com/fencecache/fencecache/internal/lib/telemetry"
 )
 
+// Shared reports whether Clone returns its argument.
+func (s *Store[K, V]) Shared() bool { return s.shared }
+
 // Clone returns a value that is safe to give to a caller.
 func (s *Store[K, V]) Clone(value V) V {
 	if s.shared {

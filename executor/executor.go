@@ -119,7 +119,10 @@ func (e *Executor[K, V, T]) GetMany(ctx context.Context, keys []K, load func(con
 // memory, which is faster than Get. It returns the read's error.
 func (e *Executor[K, V, T]) LocalHit(ctx context.Context, key K, outcome Outcome, loader Loader[K, V]) error {
 	e.cfg.Counters.count(TierLocal, outcome)
-	if e.sample(ctx, key, loader); outcome == OutcomeNegativeHit {
+	if e.cfg.ShadowRate > 0 {
+		e.sample(ctx, key, loader)
+	}
+	if outcome == OutcomeNegativeHit {
 		return e.notFound
 	}
 	return nil
@@ -135,7 +138,7 @@ func (e *Executor[K, V, T]) read(ctx context.Context, loader Loader[K, V], keys 
 	r.read(keys, found, answers)
 	for i := range answers {
 		e.cfg.Counters.count(answers[i].Tier, answers[i].Outcome)
-		if mode == On && answers[i].Outcome.isHit() {
+		if mode == On && e.cfg.ShadowRate > 0 && answers[i].Outcome.isHit() {
 			e.sample(ctx, keys[i], loader)
 		}
 	}

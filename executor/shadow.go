@@ -13,7 +13,7 @@ const maxShadowChecks = 8
 
 // sample compares a share of the hits with the source.
 func (e *Executor[K, V, T]) sample(ctx context.Context, key K, loader Loader[K, V]) {
-	if e.cfg.ShadowRate > 0 && rand.Float64() < e.cfg.ShadowRate && e.confirm(ctx, key, loader) {
+	if rand.Float64() < e.cfg.ShadowRate && e.confirm(ctx, key, loader) {
 		e.cfg.Counters.ShadowChecks.Add(1)
 	}
 }

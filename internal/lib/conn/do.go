@@ -38,9 +38,7 @@ func (p *Pool) Do(ctx context.Context, ops []*Op) error {
 }
 
 // Run is Do for work that goes ahead whatever becomes of the caller.
-func (p *Pool) Run(ops ...*Op) {
-	_ = p.Do(context.Background(), ops)
-}
+func (p *Pool) Run(ops ...*Op) { _ = p.Do(context.Background(), ops) }
 
 func (p *Pool) dispatch(ctx context.Context, ops []*Op) error {
 	if err := ctx.Err(); err != nil {

@@ -54,9 +54,9 @@ type Cache[K comparable, V any] struct {
 }
 
 // New returns a cache of about maxBytes of heap, whose upkeep runs through
-// spawn. appendText is nil if the keys can be compared as they are.
+// spawn. appendText is for keys that cannot be compared as they are.
 func New[K comparable, V any](maxBytes int64, spawn func(func()), appendText func([]byte, K) ([]byte, error)) *Cache[K, V] {
-	if appendText == nil {
+	if keytext.ByValue[K]() {
 		return &Cache[K, V]{byKey: weighed[K, V](maxBytes, spawn)}
 	}
 	return &Cache[K, V]{byText: weighed[string, V](maxBytes, spawn), appendText: appendText}
