@@ -28,12 +28,7 @@ func DontCache(ctx context.Context) { executor.SetTTL(ctx, 0) }
 // SourceMayLag tells a loader that its load may have begun within
 // RegionConfig.SourceLag of an invalidation, so that it can read the primary.
 func SourceMayLag(ctx context.Context) bool {
-	for ticket := range executor.Tickets[adapter.Ticket](ctx) {
-		if ticket.Lagging() {
-			return true
-		}
-	}
-	return false
+	return executor.AnyTicket(ctx, (*adapter.Ticket).Lagging)
 }
 
 // Floor tells a loader the revision below which its value for the key will be

@@ -34,23 +34,18 @@ func (s *Store[K, V]) observe(found []executor.Found[V, Ticket], policy *script.
 	}
 	for try := 1; len(batch.Unsent()) > 0; try++ {
 		_ = s.exchange(context.Background(), found, batch) // only a context can fail it
-		for i := range batch.Ops {
-			batch.Ops[i] = s.afterClaim(&found[i], &batch.Ops[i], policy, try < maxClaims)
+		for i, op := range batch.Ops {
+			f, next := &found[i], conn.Op{}
+			unclaimed := f.NeedsLoad() && f.Lease.State == executor.LeaseFree
+			lost := op.Err != nil && op.Uncertain && !conn.Refused(op.Err)
+			if try < maxClaims && (lost || unclaimed && policy != s.observing) {
+				next = claim(f, policy, script.Holder(&op))
+			} else if unclaimed {
+				f.Lease.State = executor.LeaseWaived
+			}
+			batch.Ops[i] = next
 		}
 	}
-}
-
-// afterClaim returns the claim to repeat, or else an op with no command. It waives a lease that stays free.
-func (s *Store[K, V]) afterClaim(f *executor.Found[V, Ticket], op *conn.Op, policy *script.Policy, mayRepeat bool) (next conn.Op) {
-	unclaimed := f.NeedsLoad() && f.Lease.State == executor.LeaseFree
-	switch {
-	case op.Command == nil || conn.Refused(op.Err):
-	case mayRepeat && (op.Err != nil && op.Uncertain || unclaimed && policy != s.observing):
-		return claim(f, policy, script.Holder(op))
-	case unclaimed:
-		f.Lease.State = executor.LeaseWaived
-	}
-	return next
 }
 
 func claim[V any](f *executor.Found[V, Ticket], policy *script.Policy, holder string) conn.Op {

@@ -152,12 +152,9 @@ type tally struct {
 }
 
 func (t *tally) add(op *conn.Op) {
-	t.uncertain = t.uncertain || op.Uncertain
+	t.uncertain, t.failure = t.uncertain || op.Uncertain, cmp.Or(t.failure, op.Err)
 	if op.Err == nil {
-		t.confirmed = true
-		t.removed = t.removed || op.Uncertain || op.Number() > 0
-	} else if t.failure == nil {
-		t.failure = op.Err
+		t.confirmed, t.removed = true, t.removed || op.Uncertain || op.Number() > 0
 	}
 }
 

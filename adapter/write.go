@@ -22,10 +22,9 @@ func (r *Region[K, V]) Invalidate(ctx context.Context, keys ...K) (InvalidationO
 	targets := make([]Target, 0, len(keys))
 	var invalid error
 	for _, key := range keys {
-		if target, err := r.store.target(key); err == nil {
+		target, err := r.store.target(key)
+		if invalid = cmp.Or(invalid, err); err == nil {
 			targets = append(targets, target)
-		} else {
-			invalid = cmp.Or(invalid, err)
 		}
 	}
 	if len(targets) == 0 && invalid != nil {

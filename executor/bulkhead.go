@@ -90,9 +90,6 @@ type lenders struct {
 }
 
 func (s *lenders) add(l *loadContext) {
-	if l == nil {
-		return
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !slices.Contains(s.loads, l) {

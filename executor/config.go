@@ -34,7 +34,7 @@ func (c *RegionConfig) Complete() error {
 	s.Duration("LoadTimeout", &c.LoadTimeout, settings.MinTimeout, 10*time.Second)
 	s.Duration("LeaseWait", &c.LeaseWait, settings.MinTimeout, c.LoadTimeout)
 	s.Duration("BulkheadWait", &c.BulkheadWait, settings.MinTimeout, c.LoadTimeout)
-	s.Duration("WaitTimeout", &c.WaitTimeout, settings.MinTimeout, min(c.LeaseWait+c.BulkheadWait+c.LoadTimeout, MaxTTL))
+	s.Duration("WaitTimeout", &c.WaitTimeout, settings.MinTimeout, min(c.LeaseWait+c.BulkheadWait+c.LoadTimeout, settings.MaxDuration))
 	settings.Count(&s, "MaxConcurrentLoads", &c.MaxConcurrentLoads, 128)
 	settings.Count(&s, "MaxKeysInFlight", &c.MaxKeysInFlight, 1<<18)
 	settings.Count(&s, "MaxWaitersPerKey", &c.MaxWaitersPerKey, 100_000)

@@ -42,10 +42,7 @@ func (l *loadContext) reaches(target *loadContext, seen map[*loadContext]bool) b
 // isWithin reports whether l, or a load that it is nested in, is loading an entry of the region with this bulkhead.
 func (l *loadContext) isWithin(region bulkhead, id string) bool {
 	for ; l != nil; l = l.outer {
-		if l.within[0] != region {
-			continue
-		}
-		if _, loading := l.typed.indexOfID(id); loading && l.whileRunning(func() {}) {
+		if _, loading := l.typed.indexOfID(id); loading && l.within[0] == region && l.whileRunning(func() {}) {
 			return true
 		}
 	}

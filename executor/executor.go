@@ -64,21 +64,20 @@ type single[K comparable, V, T any] struct {
 }
 
 // Get is fencecache.Region.Fetch.
-func (e *Executor[K, V, T]) Get(ctx context.Context, key K, load func(context.Context, K) (V, error)) (_ Result[V], err error) {
+func (e *Executor[K, V, T]) Get(ctx context.Context, key K, load func(context.Context, K) (V, error)) (result Result[V], err error) {
 	if load == nil {
 		return Result[V]{}, errNilLoader
 	}
-	s := e.singles.Get().(*single[K, V, T])
-	defer func() {
-		*s = single[K, V, T]{}
-		e.singles.Put(s)
-	}()
-	if s.found[0], err = e.store.Locate(key); err != nil {
+	located, err := e.store.Locate(key)
+	if err != nil {
 		return Result[V]{}, err
 	}
-	s.keys[0] = key
+	s := e.singles.Get().(*single[K, V, T])
+	s.keys[0], s.found[0] = key, located
 	e.read(ctx, Loader[K, V]{One: load}, s.keys[:], s.found[:], s.answers[:])
-	return s.answers[0].Result, s.answers[0].err
+	result, err, *s = s.answers[0].Result, s.answers[0].err, single[K, V, T]{}
+	e.singles.Put(s)
+	return result, err
 }
 
 // GetMany is fencecache.Region.GetOrLoadMany. It adds what it gets to values.

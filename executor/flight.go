@@ -66,8 +66,9 @@ func (r *reader[K, V, T]) dispatch(keys []K, found []Found[V, T], answers []answ
 			case w.flight == nil || w.flight.refresh && w.started && r.cfg.BackgroundRefresh:
 				answers[i] = stale(seen, seen.Lease.StaleOutcome())
 			default:
-				waits = append(waits, w)
-				w.flight.job.lenders.add(j.outer)
+				if waits = append(waits, w); j.outer != nil {
+					w.flight.job.lenders.add(j.outer)
+				}
 			}
 		}
 		if r.missRate.note(w.started && seen.State == Missing); w.started {
@@ -117,8 +118,7 @@ func (r *reader[K, V, T]) join(j *job[K, V, T], key K, seen *Found[V, T], w *wai
 		w.flight.previous = f.done
 	}
 	w.flight.waiters.Store(1)
-	r.flights[seen.ID] = w.flight
-	r.inFlight++
+	r.flights[seen.ID], r.inFlight = w.flight, r.inFlight+1
 	return nil
 }
 

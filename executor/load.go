@@ -6,7 +6,12 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/fencecache/fencecache/internal/lib/subset"
 )
+
+// slowLoad is when a load gets a goroutine that watches its context. Until then, a shutdown waits for it.
+const slowLoad = 50 * time.Millisecond
 
 // load is one call of the loader.
 type load[K comparable, V, T any] struct {
@@ -21,8 +26,8 @@ type load[K comparable, V, T any] struct {
 // begin fixes who may share the load; see [Sharing].
 func (j *job[K, V, T]) begin(flights []*flight[K, V, T]) *load[K, V, T] {
 	l := &load[K, V, T]{job: j, flights: flights, fills: make([]Fill[V, T], len(flights)), absent: j.notFound}
-	l.Context, l.values = j.group.tasks.Context(), j.values
-	l.typed, l.keys, l.outer, l.within = l, len(flights), j.outer, j.bulkheads()
+	l.life, l.values, l.deadline = j.group.tasks.Context(), j.values, time.Now().Add(j.cfg.LoadTimeout)
+	l.typed, l.outer, l.within = l, j.outer, j.bulkheads()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for i, f := range flights {
@@ -38,24 +43,25 @@ func (j *job[K, V, T]) begin(flights []*flight[K, V, T]) *load[K, V, T] {
 // A loader that outstays its context loses its flights then, so that others can
 // load the keys. It keeps its slots until it returns: it is still a call on the source.
 func (l *load[K, V, T]) run(held slots) (ok bool) {
-	cfg, started := &l.job.cfg, time.Now()
-	timed, cancel := context.WithDeadlineCause(&l.loadContext, started.Add(cfg.LoadTimeout), ErrLoadTimeout)
-	stop, ctx := context.AfterFunc(timed, func() { l.end(context.Cause(timed)) }), timed
+	cfg, ctx := &l.job.cfg, context.Context(&l.loadContext)
+	watchdog := time.AfterFunc(min(slowLoad, cfg.LoadTimeout), func() {
+		<-l.Done()
+		l.end(context.Cause(l.arm()))
+	})
 	cfg.Counters.Loads.Add(1)
 	if cfg.Counters.Loading.Add(1); cfg.Tracer != nil {
 		ctx = cfg.Tracer.StartLoad(ctx, len(l.flights))
 	}
 	err := errLoaderExited
 	defer func() { // deferred, so that it also follows runtime.Goexit
-		if stop(); err != nil {
+		if watchdog.Stop(); err != nil {
 			cfg.Counters.LoadFailures.Add(1)
-			if overdue := context.Cause(timed); overdue != nil && !errors.Is(err, overdue) {
+			if overdue := context.Cause(l.arm()); overdue != nil && !errors.Is(err, overdue) {
 				err = fmt.Errorf("%w: %w", overdue, err)
 			}
 		}
-		cancel()
 		if cfg.Counters.Loading.Add(-1); cfg.Tracer != nil {
-			cfg.Tracer.EndLoad(ctx, time.Since(started), err)
+			cfg.Tracer.EndLoad(ctx, cfg.LoadTimeout-time.Until(l.deadline), err)
 		}
 		l.giveBack(held)
 		ok = l.end(err)
@@ -68,6 +74,9 @@ func (l *load[K, V, T]) run(held slots) (ok bool) {
 func (l *load[K, V, T]) end(err error) (ok bool) {
 	l.once.Do(func() {
 		l.whileRunning(func() { l.ended = true })
+		if timed := l.timed.Load(); timed != nil {
+			timed.cancel()
+		}
 		if ok = err == nil; !ok {
 			l.job.fail(l, err)
 		}
@@ -129,4 +138,13 @@ func (l *load[K, V, T]) indexOfID(id string) (int, bool) {
 	return i, ok
 }
 
-func (l *load[K, V, T]) ticket(i int) T { return l.fills[i].Ticket }
+func (l *load[K, V, T]) ticketOf(key K) (ticket T, ok bool) {
+	if i, asked := l.indexOf(key); asked {
+		return l.fills[i].Ticket, true
+	}
+	return ticket, false
+}
+
+func (l *load[K, V, T]) anyTicket(matches func(*T) bool) bool {
+	return len(subset.Where(l.fills, func(f *Fill[V, T]) bool { return matches(&f.Ticket) })) > 0
+}

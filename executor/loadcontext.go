@@ -3,7 +3,6 @@ package executor
 import (
 	"cmp"
 	"context"
-	"iter"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,20 +10,17 @@ import (
 	"github.com/fencecache/fencecache/internal/lib/settings"
 )
 
-// MaxTTL is the longest TTL.
-const MaxTTL = settings.MaxDuration
-
 // declined is the TTL of a result that must not be cached.
 const declined time.Duration = -1
 
-// loadContext is the part of a load that has no type parameters, and the parent of its loader's
-// context. It has the values of the caller who started the load, and ends with the client.
+// loadContext is the part of a load that has no type parameters, and its loader's
+// context: the values of the caller who started it, under the load's own deadline.
 type loadContext struct {
-	context.Context
-	values context.Context
+	life, values context.Context
+	deadline     time.Time
+	timed        atomic.Pointer[timedContext]
 
 	typed   interface{ indexOfID(string) (int, bool) } // the load itself
-	keys    int
 	index   map[string]int
 	indexed sync.Once
 	outer   *loadContext
@@ -48,15 +44,37 @@ func loadOf(ctx context.Context) *loadContext {
 	return l
 }
 
+func (l *loadContext) Deadline() (time.Time, bool) { return l.deadline, true }
+func (l *loadContext) Done() <-chan struct{}       { return l.arm().Done() }
+func (l *loadContext) Err() error                  { return l.arm().Err() }
+
 func (l *loadContext) Value(key any) any {
 	if key == (loadKey{}) {
 		return l
 	}
 	// Package context finds the cause of an end, and links children, through a value.
-	if value := l.Context.Value(key); value != nil {
-		return value
+	if timed := l.timed.Load(); timed != nil && timed.Value(key) != nil {
+		return timed.Value(key)
 	}
 	return l.values.Value(key)
+}
+
+type timedContext struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+// arm makes the context that ends the load, at its deadline or with the client. That costs
+// more than all else in a load, so it waits until the loader asks or the load proves slow.
+func (l *loadContext) arm() *timedContext {
+	if l.timed.Load() == nil {
+		t := &timedContext{}
+		t.Context, t.cancel = context.WithDeadlineCause(l.life, l.deadline, ErrLoadTimeout)
+		if !l.timed.CompareAndSwap(nil, t) || !l.whileRunning(func() {}) {
+			t.cancel()
+		}
+	}
+	return l.timed.Load()
 }
 
 // whileRunning calls fn under the lock, unless the load is nil or has ended. It reports whether it did.
@@ -85,7 +103,7 @@ func choose(earlier, ttl time.Duration) time.Duration {
 	if ttl <= 0 || earlier == declined {
 		return declined
 	}
-	return min(ttl, MaxTTL)
+	return min(ttl, settings.MaxDuration)
 }
 
 // SetTTL is fencecache.SetTTL.
@@ -119,24 +137,14 @@ func SetKeyTTL[K comparable](ctx context.Context, key K, ttl time.Duration) {
 
 // Ticket gives a loader, with its context, the store's ticket for one of its keys.
 func Ticket[T any, K comparable](ctx context.Context, key K) (ticket T, ok bool) {
-	_, l, ok := typedLoad[interface {
-		indexOf(K) (int, bool)
-		ticket(int) T
-	}](ctx)
-	if ok {
-		if i, asked := l.indexOf(key); asked {
-			return l.ticket(i), true
-		}
+	if _, l, typed := typedLoad[interface{ ticketOf(K) (T, bool) }](ctx); typed {
+		return l.ticketOf(key)
 	}
 	return ticket, false
 }
 
-// Tickets is [Ticket] for all of the loader's keys.
-func Tickets[T any](ctx context.Context) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		l, tickets, more := typedLoad[interface{ ticket(int) T }](ctx)
-		for i := 0; more && i < l.keys; i++ {
-			more = yield(tickets.ticket(i))
-		}
-	}
+// AnyTicket reports whether the ticket of any of the loader's keys matches.
+func AnyTicket[T any](ctx context.Context, matches func(*T) bool) bool {
+	_, l, typed := typedLoad[interface{ anyTicket(func(*T) bool) bool }](ctx)
+	return typed && l.anyTicket(matches)
 }

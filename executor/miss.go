@@ -173,7 +173,7 @@ func (j *job[K, V, T]) fail(l *load[K, V, T], err error) {
 		if f.answer = (answer[V]{err: err}); l.ttlOf(i) == declined {
 			f.ending = private
 		}
-		if f.found.State == Stale && (drop || servesStale && l.Err() == nil) {
+		if f.found.State == Stale && (drop || servesStale && l.life.Err() == nil) {
 			fills = append(fills, Fill[V, T]{Ticket: f.found.Ticket, Absent: drop, Declined: drop, Failed: !drop})
 		}
 	}

@@ -62,7 +62,7 @@ func (r *reader[K, V, T]) lookup(keys []K, found []Found[V, T]) error {
 	if err := r.ctx.Err(); err != nil || r.bypass {
 		return err
 	}
-	if r.coordinator == nil || !r.missRate.high() || !hasTimeToClaim(r.ctx) {
+	if r.coordinator == nil || !r.missRate.favoursClaim(r.ctx) {
 		return r.store.Lookup(r.ctx, keys, found)
 	}
 	r.coordinator.Claim(found)
@@ -192,8 +192,6 @@ const (
 	timeToClaim = time.Second
 )
 
-func (m *missRate) high() bool { return m.score.Load() > maxScore/2 }
-
 func (m *missRate) note(missed bool) {
 	if score := m.score.Load(); missed && score < maxScore {
 		m.score.Store(score + 1)
@@ -202,7 +200,7 @@ func (m *missRate) note(missed bool) {
 	}
 }
 
-func hasTimeToClaim(ctx context.Context) bool {
+func (m *missRate) favoursClaim(ctx context.Context) bool {
 	deadline, ok := ctx.Deadline()
-	return !ok || time.Until(deadline) > timeToClaim
+	return m.score.Load() > maxScore/2 && (!ok || time.Until(deadline) > timeToClaim)
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/fencecache/fencecache"
 	"github.com/fencecache/fencecache/cmd/fencecache/internal/inspect"
-	"github.com/fencecache/fencecache/executor"
+	"github.com/fencecache/fencecache/internal/lib/settings"
 )
 
 // floorTTL is the flag for Config.FloorTTL. Unset, it is 0, which leaves the library's default.
@@ -21,7 +21,7 @@ type floorTTL time.Duration
 func (f *floorTTL) register(cmd *cobra.Command) {
 	cmd.Flags().Func("floor-ttl", "`DURATION` for which a revision floor lasts, 5m if unset", func(text string) error {
 		ttl, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text)))
-		if err != nil || ttl < time.Second || ttl > executor.MaxTTL {
+		if err != nil || ttl < time.Second || ttl > settings.MaxDuration {
 			return errors.New("it must be from 1s to ten years, with a unit, as in 30m")
 		}
 		*f = floorTTL(ttl)

@@ -206,10 +206,8 @@ func (p *Pool) refreshSoon() { tasks.Signal(p.refresh) }
 
 func (p *Pool) renewFences() {
 	for _, n := range p.allNodes() {
-		if l := n.current().link; l != nil {
-			if f := l.shared.fence.Load(); f != nil {
-				f.Renew()
-			}
+		if l := n.current().link; l != nil && l.shared.fence.Load() != nil {
+			l.shared.fence.Load().Renew()
 		}
 	}
 }
