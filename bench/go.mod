@@ -3,7 +3,7 @@ module github.com/fencecache/fencecache/bench
 go 1.26.0
 
 require (
-	github.com/fencecache/fencecache v0.0.0-00010101000000-000000000000
+	github.com/fencecache/fencecache v0.0.0-20270104185459-b18036801923
 	github.com/go-redis/cache/v9 v9.0.0
 	github.com/google/pprof v0.0.0-20240227163752-401108e1b7e7
 	github.com/jedib0t/go-pretty/v6 v6.9.2

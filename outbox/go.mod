@@ -5,7 +5,7 @@ go 1.26.0
 // Each version is a minimum for every service that imports the outbox. Raise one only when the code needs it.
 // "make pin" sets the library's.
 require (
-	github.com/fencecache/fencecache v0.0.0-00010101000000-000000000000
+	github.com/fencecache/fencecache v0.0.0-20270104185459-b18036801923
 	github.com/jackc/pgx/v5 v5.5.4
 	github.com/stretchr/testify v1.12.1
 	go.opentelemetry.io/otel v1.24.0

@@ -54,7 +54,7 @@ require (
 	github.com/docker/go-units v0.5.0 // indirect
 	github.com/ebitengine/purego v0.10.1 // indirect
 	github.com/felixge/httpsnoop v1.1.0 // indirect
-	github.com/fencecache/fencecache v0.0.0-00010101000000-000000000000
+	github.com/fencecache/fencecache v0.0.0-20270104185459-b18036801923
 	github.com/fencecache/fencecache/internal/testrig v0.0.0-00010101000000-000000000000
 	github.com/fencecache/fencecache/outbox v0.0.0-00010101000000-000000000000
 	github.com/go-logr/logr v1.4.4 // indirect
