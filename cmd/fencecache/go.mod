@@ -55,8 +55,8 @@ require (
 	github.com/ebitengine/purego v0.10.1 // indirect
 	github.com/felixge/httpsnoop v1.1.0 // indirect
 	github.com/fencecache/fencecache v0.0.0-20270104185459-b18036801923
-	github.com/fencecache/fencecache/internal/testrig v0.0.0-00010101000000-000000000000
-	github.com/fencecache/fencecache/outbox v0.0.0-00010101000000-000000000000
+	github.com/fencecache/fencecache/internal/testrig v0.0.0-20270104185651-ca7cc1187d54
+	github.com/fencecache/fencecache/outbox v0.0.0-20270104185651-ca7cc1187d54
 	github.com/go-logr/logr v1.4.4 // indirect
 	github.com/go-logr/stdr v1.2.2 // indirect
 	github.com/go-ole/go-ole v1.3.0 // indirect
